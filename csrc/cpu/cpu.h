@@ -1,0 +1,22 @@
+// The CPU back end.
+#ifndef PGC_CPU_CPU_H
+#define PGC_CPU_CPU_H
+
+#include "core/job.h"
+#include "core/status.h"
+#include "core/workers.h"
+
+// Runs a job on host memory. Its segments are checked and indexed. OUT is either exactly IN
+// (address, strides and element size) or overlaps no input.
+pgc_status pgc_cpu_run(const pgc_job *job, const pgc_workers *workers, pgc_error *error);
+
+// The thread pool, as pgc_workers.run. It starts threads on first need, and again after a fork.
+void pgc_pool_run(int threads, pgc_task *task, void *argument);
+
+// "avx512", "avx2" or "portable": the one in use, at first the best that the processor has.
+const char *pgc_cpu_instruction_set(void);
+
+// For tests. False if the name is unknown or the processor lacks the set.
+bool pgc_cpu_use_instruction_set(const char *name);
+
+#endif

@@ -1,0 +1,56 @@
+// The kernels, as the back end's host code sees them. Nothing here waits for the GPU. Scratch
+// memory is taken from the pool and given back in stream order. The stream's device must be
+// current.
+#ifndef PGC_CUDA_ENQUEUE_H
+#define PGC_CUDA_ENQUEUE_H
+
+#include <cuda_runtime_api.h>
+
+#include "core/job.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct {
+  cudaStream_t stream;
+  cudaMemPool_t pool;
+  int multiprocessors;
+} pgc_launcher;
+
+// Chains jobs that are pieces of one lane (outer.size is 1, along.size is not 0). Each pointer is
+// NULL or GPU memory with PGC_CARRY_BYTES for each column; the two are different memory.
+// With `in`, the first segment in the scan's direction goes on from it, not from its `initial`.
+// `out` gets the accumulator after the last row. A reduction still writes every segment's output.
+// A segment that goes on from `in` or into `out` must have a row in the piece.
+enum { PGC_CARRY_BYTES = 32 };
+typedef struct {
+  const void *in;
+  void *out;
+} pgc_carry;
+
+// What the check of offsets or lengths found: PGC_SEGMENTS_GOOD, or the first bad position. That is
+// the first offset that is not 0 at the start, below its predecessor, above n, or not n at the end;
+// or the first length that is negative or takes the sum past n; or `count` if the sum falls short.
+#define PGC_SEGMENTS_GOOD UINT64_MAX
+typedef struct {
+  uint64_t *verdict;  // pinned host memory
+  cudaEvent_t ready;  // recorded once `verdict` is written, ahead of the job's own kernel
+} pgc_check;
+
+// Queues a job. Everything is on the GPU, except that DECAY and INITIAL may be a single value on
+// the host. OUT is exactly IN or overlaps no input. With `check`, bad segments write nothing.
+cudaError_t pgc_enqueue(const pgc_job *job, const pgc_launcher *launcher, pgc_carry carry,
+                        const pgc_check *check);
+
+// Queues a count of the segments that n flags or keys make. `count` is pinned host memory.
+cudaError_t pgc_enqueue_count(const pgc_segments *segments, int64_t n, const pgc_launcher *launcher,
+                              uint64_t *count);
+
+// Loads one kernel, to learn whether this build has code for the current device.
+cudaError_t pgc_probe_kernels(void);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,57 @@
+// The CUDA back end, as the Python module sees it. Needs no CUDA header. Nothing starts CUDA before
+// the first of these calls, and each leaves the thread's current device as it found it.
+#ifndef PGC_CUDA_GPU_H
+#define PGC_CUDA_GPU_H
+
+#include "core/job.h"
+#include "core/status.h"
+#include "core/workers.h"
+
+typedef struct {
+  char name[256];
+  int major, minor;
+  size_t memory;
+} pgc_gpu_info;
+
+// Where work on GPU arrays is queued.
+typedef struct {
+  int device;
+  uintptr_t stream;  // a cudaStream_t
+} pgc_queue;
+
+// The CUDA runtime's version, as 13000, and the architectures built for; 0 and "" without CUDA.
+int pgc_gpu_runtime_version(void);
+const char *pgc_gpu_architectures(void);
+
+// Fails, saying why and what to do, if there is none: no CUDA in the build, no driver, a driver
+// that is too old, no device, or a fork after CUDA was used.
+pgc_status pgc_gpu_count(int *count, pgc_error *error);
+pgc_status pgc_gpu_describe(int device, pgc_gpu_info *info, pgc_error *error);
+// Fails, saying why, unless our kernels can run on that device.
+pgc_status pgc_gpu_check(int device, pgc_error *error);
+pgc_status pgc_gpu_current(int *device, pgc_error *error);
+// The GPU that owns an address; PGC_BAD_VALUE if none does.
+pgc_status pgc_gpu_owner(const void *address, int *device, pgc_error *error);
+
+// Runs a job on host memory through the GPU. The job is as for pgc_cpu_run.
+pgc_status pgc_gpu_stage(const pgc_job *job, int device, const pgc_workers *workers,
+                         pgc_error *error);
+
+// Queues a job whose IN and OUT are on the GPU, and may overlap. Other operands and the segments
+// may be on either side; on the host they are C-contiguous before broadcasting, in native byte
+// order, checked, and free to go when this returns. `check` checks segments on the GPU, and waits.
+pgc_status pgc_gpu_run(const pgc_job *job, pgc_queue queue, bool check, pgc_error *error);
+
+// Sets `count` of n flags or keys that are on the GPU. Waits.
+pgc_status pgc_gpu_count_segments(pgc_segments *segments, int64_t n, pgc_queue queue,
+                                  pgc_error *error);
+
+// Makes later work on `queue` wait for what is on `producer` now, without blocking the host.
+pgc_status pgc_gpu_order_after(pgc_queue queue, uintptr_t producer, pgc_error *error);
+
+// A mark of the work queued so far, for keeping its arrays alive. It is NULL under graph capture.
+pgc_status pgc_gpu_mark(pgc_queue queue, void **mark, pgc_error *error);
+// Frees the mark and returns true if its work has ended. With `wait`, blocks until it has.
+bool pgc_gpu_passed(void *mark, bool wait);
+
+#endif
