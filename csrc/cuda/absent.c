@@ -1,0 +1,58 @@
+// The CUDA back end of a build without CUDA. It replaces every other file in this folder.
+#include "cuda/gpu.h"
+
+static pgc_status absent(pgc_error *error) {
+  return pgc_fail(error, PGC_DEVICE_FAILED,
+                  "this build of pygpucoll has no CUDA support; put the CUDA toolkit's nvcc on "
+                  "PATH and install pygpucoll again with PYGPUCOLL_CUDA=on");
+}
+
+int pgc_gpu_runtime_version(void) { return 0; }
+
+const char *pgc_gpu_architectures(void) { return ""; }
+
+pgc_status pgc_gpu_count(int *count, pgc_error *error) {
+  *count = 0;
+  return absent(error);
+}
+
+pgc_status pgc_gpu_describe(int device, pgc_gpu_info *info, pgc_error *error) {
+  return (void)device, (void)info, absent(error);
+}
+
+pgc_status pgc_gpu_check(int device, pgc_error *error) { return (void)device, absent(error); }
+
+pgc_status pgc_gpu_current(int *device, pgc_error *error) {
+  *device = 0;
+  return absent(error);
+}
+
+pgc_status pgc_gpu_owner(const void *address, int *device, pgc_error *error) {
+  *device = 0;
+  return (void)address, absent(error);
+}
+
+pgc_status pgc_gpu_stage(const pgc_job *job, int device, const pgc_workers *workers,
+                         pgc_error *error) {
+  return (void)job, (void)device, (void)workers, absent(error);
+}
+
+pgc_status pgc_gpu_run(const pgc_job *job, pgc_queue queue, bool check, pgc_error *error) {
+  return (void)job, (void)queue, (void)check, absent(error);
+}
+
+pgc_status pgc_gpu_count_segments(pgc_segments *segments, int64_t n, pgc_queue queue,
+                                  pgc_error *error) {
+  return (void)segments, (void)n, (void)queue, absent(error);
+}
+
+pgc_status pgc_gpu_order_after(pgc_queue queue, uintptr_t producer, pgc_error *error) {
+  return (void)queue, (void)producer, absent(error);
+}
+
+pgc_status pgc_gpu_mark(pgc_queue queue, void **mark, pgc_error *error) {
+  *mark = NULL;
+  return (void)queue, absent(error);
+}
+
+bool pgc_gpu_passed(void *mark, bool wait) { return (void)mark, (void)wait, true; }
