@@ -1,0 +1,132 @@
+// Reductions and scans across the threads of a block. T and op are as in warp.cuh.
+//
+// The block has exactly THREADS threads, in any shape: a multiple of 32, up to 1,024.
+//
+// Who must call: every thread of the block, with the same storage, since each function holds one
+// __syncthreads(). Pad a tail with the identity rather than return early.
+//
+// Barrier owed: a __syncthreads() between a call and the next use of its storage. Calls on separate
+// storage need none between them. The barrier inside such a call settles the debt too, so calls
+// that alternate between two storages never need another.
+#pragma once
+
+#include "warp.cuh"
+
+namespace pygpucoll {
+
+// Room for one T for each warp. The caller puts it in shared memory, and need not initialise it.
+template <class T, int THREADS>
+struct BlockStorage {
+  static_assert(THREADS >= 32 && THREADS <= 1024 && THREADS % 32 == 0,
+                "a block has 1 to 32 whole warps");
+
+  // Bytes, because shared memory cannot hold a T that has a constructor.
+  alignas(T) unsigned char bytes[THREADS / 32 * sizeof(T)];
+};
+
+namespace detail {
+
+template <class T>
+struct WarpTotals {
+  T before;  // of the warps before the caller's; meaningless in the first warp
+  T all;
+};
+
+// Shares each warp's total, as its last lane holds it, and folds them from left to right.
+template <class T, int THREADS, class Op>
+__device__ __forceinline__ WarpTotals<T> fold_warps(T total, Op op,
+                                                    BlockStorage<T, THREADS> &storage) {
+  T *totals = reinterpret_cast<T *>(storage.bytes);
+  const unsigned warp = thread_rank() / 32;
+  if (thread_rank() % 32 == 31) totals[warp] = total;
+  __syncthreads();
+  WarpTotals<T> folded = {totals[0], totals[0]};
+#pragma unroll
+  for (unsigned other = 1; other < THREADS / 32; other++) {
+    if (other == warp) folded.before = folded.all;
+    folded.all = op(folded.all, totals[other]);
+  }
+  return folded;
+}
+
+// Combines the values of the threads before the caller; meaningless in the first thread.
+template <class T, int THREADS, class Op>
+__device__ __forceinline__ T block_prefix(T value, Op op, BlockStorage<T, THREADS> &storage,
+                                          T *total) {
+  const LogicalWarp<32> warp;
+  const T inclusive = warp.scan(value, warp.rank, op);
+  const T lanes_before = warp.from_below(1, inclusive);
+  const WarpTotals<T> warps = fold_warps(inclusive, op, storage);
+  if (total) *total = warps.all;
+  if (thread_rank() < 32) return lanes_before;
+  if (warp.rank == 0) return warps.before;
+  return op(warps.before, lanes_before);
+}
+
+}  // namespace detail
+
+// Combines the values of all threads. Every thread gets the same bits.
+template <class T, int THREADS, class Op>
+__device__ __forceinline__ T block_reduce(typename detail::Given<T>::Type value, Op op,
+                                          BlockStorage<T, THREADS> &storage) {
+  return detail::fold_warps(warp_reduce(value, op), op, storage).all;
+}
+
+// Combines the values of this thread and those before it. In all the scans, `total` is a variable
+// of the thread's own that gets the whole block's total.
+template <class T, int THREADS, class Op>
+__device__ __forceinline__ T block_inclusive_scan(typename detail::Given<T>::Type value, Op op,
+                                                  BlockStorage<T, THREADS> &storage,
+                                                  T *total = nullptr) {
+  value = warp_inclusive_scan(value, op);
+  const detail::WarpTotals<T> warps = detail::fold_warps(value, op, storage);
+  if (total) *total = warps.all;
+  if (detail::thread_rank() >= 32) value = op(warps.before, value);
+  return value;
+}
+
+// Combines the values of the threads before this one. The first thread gets `identity`.
+template <class T, int THREADS, class Op>
+__device__ __forceinline__ T block_exclusive_scan(typename detail::Given<T>::Type value,
+                                                  typename detail::Given<T>::Type identity, Op op,
+                                                  BlockStorage<T, THREADS> &storage,
+                                                  T *total = nullptr) {
+  const T prefix = detail::block_prefix(value, op, storage, total);
+  return detail::thread_rank() == 0 ? identity : prefix;
+}
+
+// An inclusive scan that restarts at each thread whose `head` is set.
+template <class T, int THREADS, class Op>
+__device__ __forceinline__ T block_segmented_scan(typename detail::Given<T>::Type value, bool head,
+                                                  Op op,
+                                                  BlockStorage<Segmented<T>, THREADS> &storage) {
+  return block_inclusive_scan(Segmented<T>{value, head}, SegmentedOp<Op>{op}, storage).value;
+}
+
+// The forms for several items in each thread. A thread's items are neighbours, and follow those of
+// the thread before it. The scans work in place.
+
+template <class T, int THREADS, int ITEMS, class Op>
+__device__ __forceinline__ T block_reduce(const T (&items)[ITEMS], Op op,
+                                          BlockStorage<T, THREADS> &storage) {
+  return block_reduce(detail::fold(items, op), op, storage);
+}
+
+template <class T, int THREADS, int ITEMS, class Op>
+__device__ __forceinline__ void block_inclusive_scan(T (&items)[ITEMS], Op op,
+                                                     BlockStorage<T, THREADS> &storage,
+                                                     T *total = nullptr) {
+  const T prefix = detail::block_prefix(detail::fold(items, op), op, storage, total);
+  detail::scan_items(items, prefix, detail::thread_rank() > 0, op);
+}
+
+template <class T, int THREADS, int ITEMS, class Op>
+__device__ __forceinline__ void block_exclusive_scan(T (&items)[ITEMS],
+                                                     typename detail::Given<T>::Type identity,
+                                                     Op op, BlockStorage<T, THREADS> &storage,
+                                                     T *total = nullptr) {
+  const T prefix = block_exclusive_scan(detail::fold(items, op), identity, op, storage, total);
+  detail::scan_items_exclusive(items, prefix, op);
+}
+
+}  // namespace pygpucoll
