@@ -1,0 +1,182 @@
+#include "core/convert.h"
+
+#include "core/cast.h"
+
+enum { CHUNK = 256, LARGEST_ELEMENT = 16, SHORTEST_RUN = 16 };
+
+// The types are constants wherever this is inlined, so that pgc_cast folds to an instruction or
+// two.
+PGC_INLINE void cast_loop(char *restrict to, pgc_type to_type, const char *restrict from,
+                          pgc_type from_type, int64_t count) {
+  const int to_size = pgc_size_of(to_type), from_size = pgc_size_of(from_type);
+  for (int64_t i = 0; i < count; i++)
+    pgc_store_bits(to + i * to_size, to_type,
+                   pgc_cast(pgc_load_bits(from + i * from_size, from_type), from_type, to_type));
+}
+
+PGC_INLINE void cast_from_any(char *to, pgc_type to_type, const char *from, pgc_type from_type,
+                              int64_t count) {
+#define FROM(constant, name, kind, log_size)             \
+  case PGC_##constant:                                   \
+    cast_loop(to, to_type, from, PGC_##constant, count); \
+    break;
+  switch (from_type) {
+    PGC_TYPES(FROM)
+    default:
+      break;
+  }
+}
+
+PGC_INLINE void cast_to_any(char *to, pgc_type to_type, const char *from, pgc_type from_type,
+                            int64_t count) {
+#define TO(constant, name, kind, log_size)                 \
+  case PGC_##constant:                                     \
+    cast_loop(to, PGC_##constant, from, from_type, count); \
+    break;
+  switch (to_type) {
+    PGC_TYPES(TO)
+    default:
+      break;
+  }
+}
+
+// Casts to and from the widest type of each kind have loops of their own, and so have those that
+// would round twice on the way through it. False for the rest.
+static bool cast_directly(char *to, pgc_type to_type, const char *from, pgc_type from_type,
+                          int64_t count) {
+  if (to_type == PGC_I64 || to_type == PGC_U64) {
+    cast_from_any(to, PGC_I64, from, from_type, count);
+  } else if (to_type == PGC_F32) {
+    cast_from_any(to, PGC_F32, from, from_type, count);
+  } else if (to_type == PGC_F64) {
+    cast_from_any(to, PGC_F64, from, from_type, count);
+  } else if (to_type == PGC_C128) {
+    cast_from_any(to, PGC_C128, from, from_type, count);
+  } else if (from_type == PGC_I64) {
+    cast_to_any(to, to_type, from, PGC_I64, count);
+  } else if (from_type == PGC_F64) {
+    cast_to_any(to, to_type, from, PGC_F64, count);
+  } else if (from_type == PGC_C128) {
+    cast_to_any(to, to_type, from, PGC_C128, count);
+  } else if (from_type == PGC_U64 && to_type == PGC_C64) {
+    cast_loop(to, PGC_C64, from, PGC_U64, count);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+void pgc_cast_run(void *to, pgc_type to_type, const void *from, pgc_type from_type, int64_t count) {
+  const int to_size = pgc_size_of(to_type), from_size = pgc_size_of(from_type);
+  if (to_type == from_type) {
+    memcpy(to, from, (size_t)(count * to_size));
+    return;
+  }
+  if (cast_directly(to, to_type, from, from_type, count)) return;
+  const pgc_kind from_kind = pgc_kind_of(from_type);
+  const pgc_type inexact = from_kind == PGC_COMPLEX ? PGC_C128 : PGC_F64;
+  const pgc_type wide = from_kind < PGC_REAL && pgc_kind_of(to_type) < PGC_REAL ? PGC_I64 : inexact;
+  char widened[CHUNK * LARGEST_ELEMENT];
+  for (int64_t i = 0; i < count; i += CHUNK) {
+    const int64_t size = pgc_least(CHUNK, count - i);
+    cast_directly(widened, wide, (const char *)from + i * from_size, from_type, size);
+    cast_directly((char *)to + i * to_size, to_type, widened, wide, size);
+  }
+}
+
+PGC_INLINE void move_loop(pgc_plane to, pgc_plane from, int64_t rows, int64_t columns, int size) {
+  const bool dense = to.stride[1] == size && from.stride[1] == size;
+  const bool flipped = to.stride[1] == -from.stride[1] && to.stride[1] == size;
+  for (int64_t row = 0; row < rows; row++) {
+    char *restrict target = to.data + row * to.stride[0];
+    const char *restrict source = from.data + row * from.stride[0];
+    if (dense && columns >= SHORTEST_RUN) {
+      memcpy(target, source, (size_t)(columns * size));
+    } else if (flipped) {
+      for (int64_t i = 0; i < columns; i++) memcpy(target + i * size, source - i * size, size);
+    } else {
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < columns; i++)
+        memcpy(target + i * to.stride[1], source + i * from.stride[1], size);
+    }
+  }
+}
+
+// Copies the bytes of elements of one type.
+static void move(const pgc_plane *to, const pgc_plane *from, int64_t rows, int64_t columns) {
+  switch (pgc_size_of(to->type)) {
+    case 1:
+      move_loop(*to, *from, rows, columns, 1);
+      break;
+    case 2:
+      move_loop(*to, *from, rows, columns, 2);
+      break;
+    case 4:
+      move_loop(*to, *from, rows, columns, 4);
+      break;
+    case 8:
+      move_loop(*to, *from, rows, columns, 8);
+      break;
+    default:
+      move_loop(*to, *from, rows, columns, 16);
+  }
+}
+
+// The two parts of a complex number are swapped each on its own.
+static void swap_bytes(char *data, pgc_type type, int64_t count) {
+  const int parts = pgc_kind_of(type) == PGC_COMPLEX ? 2 : 1, size = pgc_size_of(type) / parts;
+  for (char *end = data + count * parts * size; size > 1 && data < end; data += size) {
+    if (size == 2) {
+      const pgc_bits bits = {__builtin_bswap16((uint16_t)pgc_load_bits(data, PGC_U16).low), 0};
+      pgc_store_bits(data, PGC_U16, bits);
+    } else if (size == 4) {
+      const pgc_bits bits = {__builtin_bswap32((uint32_t)pgc_load_bits(data, PGC_U32).low), 0};
+      pgc_store_bits(data, PGC_U32, bits);
+    } else {
+      const pgc_bits bits = {__builtin_bswap64(pgc_load_bits(data, PGC_U64).low), 0};
+      pgc_store_bits(data, PGC_U64, bits);
+    }
+  }
+}
+
+static pgc_plane dense_plane(char *data, pgc_type type, int64_t columns) {
+  return (pgc_plane){data, {columns * pgc_size_of(type), pgc_size_of(type)}, type, false};
+}
+
+static pgc_plane shifted(pgc_plane plane, int64_t row, int64_t column) {
+  plane.data += row * plane.stride[0] + column * plane.stride[1];
+  return plane;
+}
+
+// At most CHUNK elements, by way of two dense buffers.
+static void convert_chunk(pgc_plane to, pgc_plane from, int64_t rows, int64_t columns) {
+  char before[CHUNK * LARGEST_ELEMENT], after[CHUNK * LARGEST_ELEMENT];
+  const pgc_plane read = dense_plane(before, from.type, columns);
+  const pgc_plane cast = dense_plane(to.type == from.type ? before : after, to.type, columns);
+  move(&read, &from, rows, columns);
+  if (from.swapped) swap_bytes(before, from.type, rows * columns);
+  if (to.type != from.type) pgc_cast_run(after, to.type, before, from.type, rows * columns);
+  if (to.swapped) swap_bytes(cast.data, to.type, rows * columns);
+  move(&to, &cast, rows, columns);
+}
+
+static bool has_runs(const pgc_plane *plane) {
+  return !plane->swapped && plane->stride[1] == pgc_size_of(plane->type);
+}
+
+void pgc_convert(const pgc_plane *to, const pgc_plane *from, int64_t rows, int64_t columns) {
+  if (rows <= 0 || columns <= 0) return;
+  if (to->type == from->type && to->swapped == from->swapped) {
+    move(to, from, rows, columns);
+  } else if (has_runs(to) && has_runs(from) && (rows == 1 || columns >= SHORTEST_RUN)) {
+    for (int64_t row = 0; row < rows; row++)
+      pgc_cast_run(to->data + row * to->stride[0], to->type, from->data + row * from->stride[0],
+                   from->type, columns);
+  } else {
+    const int64_t width = pgc_least(columns, CHUNK), height = CHUNK / width;
+    for (int64_t row = 0; row < rows; row += height)
+      for (int64_t column = 0; column < columns; column += width)
+        convert_chunk(shifted(*to, row, column), shifted(*from, row, column),
+                      pgc_least(height, rows - row), pgc_least(width, columns - column));
+  }
+}

@@ -1,0 +1,185 @@
+// A range of rows, or of columns, is cut into a few boxes: whole sub-arrays and the partial ones at
+// either end. Each pair of boxes is then an ordinary strided copy.
+#include "core/pack.h"
+
+#include <stdlib.h>
+
+enum {
+  SHORTEST_RUN = 16,  // elements; a shorter inner loop gives way to a longer dimension
+  RUN_TILE = 1024,    // and then runs in tiles, so that the short dimension's lines stay cached
+  STREAMS = 8,        // lines that a transposition keeps open: the ways of a first-level cache
+};
+
+typedef struct {
+  int64_t size, array, dense;  // the last two are strides
+} extent;
+
+typedef struct {
+  int count;
+  extent extent[PGC_MAX_DIMS + 3];
+} extents;
+
+typedef struct {
+  extents rows, columns, box;
+  pgc_plane array, dense;
+  bool to_array;
+} transfer;
+
+// Adds a faster dimension, as part of the one before it where the strides allow.
+static void append(extents *list, extent added) {
+  if (added.size == 1) return;
+  if (list->count > 0) {
+    extent *last = &list->extent[list->count - 1];
+    if (last->array == added.array * added.size && last->dense == added.dense * added.size) {
+      *last = (extent){last->size * added.size, added.array, added.dense};
+      return;
+    }
+  }
+  list->extent[list->count++] = added;
+}
+
+static void append_dims(extents *list, const pgc_dims *dims, pgc_role role) {
+  for (int d = 0; d < dims->count; d++)
+    append(list, (extent){dims->dim[d].size, dims->dim[d].stride[role], 0});
+}
+
+static void list_rows(extents *list, const pgc_job *job, pgc_role role) {
+  const pgc_segments *segments = &job->segments;
+  list->count = 0;
+  append_dims(list, &job->outer, role);
+  if (role != PGC_INITIAL && (role != PGC_OUT || !job->reduce)) {
+    append_dims(list, &job->along, role);
+  } else if (segments->form != PGC_UNSEGMENTED && segments->count >= 0) {
+    const int64_t stride = role == PGC_OUT ? segments->out_stride : segments->initial_stride;
+    append(list, (extent){segments->count, stride, 0});
+  }
+}
+
+static void list_columns(extents *list, const pgc_job *job, pgc_role role) {
+  list->count = 0;
+  append_dims(list, &job->inner, role);
+}
+
+// The largest box that starts at position `first` of `list` and has at most `count` positions.
+// Appends it to `box`, adds its address to `array`, and returns its size.
+static int64_t take_box(const extents *list, int64_t first, int64_t count, int64_t dense,
+                        extents *box, char **array) {
+  int d = list->count - 1;
+  int64_t unit = 1, taken = 1;
+  for (; d > 0 && first % list->extent[d].size == 0 && count / unit >= list->extent[d].size; d--) {
+    first /= list->extent[d].size;
+    unit *= list->extent[d].size;
+  }
+  if (d >= 0) {
+    taken = pgc_least(count / unit, list->extent[d].size - first % list->extent[d].size);
+    append(box, (extent){taken, list->extent[d].array, unit * dense});
+  }
+  int64_t inside = unit;
+  for (int whole = d + 1; whole < list->count; whole++) {
+    inside /= list->extent[whole].size;
+    append(box, (extent){list->extent[whole].size, list->extent[whole].array, inside * dense});
+  }
+  for (; d >= 0 && first > 0; d--) {
+    *array += first % list->extent[d].size * list->extent[d].array;
+    first /= list->extent[d].size;
+  }
+  return taken * unit;
+}
+
+static extent remove_extent(extents *box, int d) {
+  if (d < 0) return (extent){1, 0, 0};
+  const extent removed = box->extent[d];
+  for (box->count--; d < box->count; d++) box->extent[d] = box->extent[d + 1];
+  return removed;
+}
+
+// The inner loop: the buffer's fastest dimension, unless it is short and another is longer.
+static int choose_run(const extents *box) {
+  int run = box->count - 1;
+  for (int d = run - 1; d >= 0 && box->extent[run].size < SHORTEST_RUN; d--)
+    if (box->extent[d].size > box->extent[run].size) run = d;
+  return run;
+}
+
+// The loop around it: the array's fastest remaining dimension.
+static int choose_cross(const extents *box) {
+  int cross = box->count - 1;
+  for (int d = cross - 1; d >= 0; d--)
+    if (llabs(box->extent[d].array) < llabs(box->extent[cross].array)) cross = d;
+  return cross;
+}
+
+static void copy_plane(const transfer *t, extent cross, extent run, char *array, char *dense) {
+  int64_t tile = run.size;
+  if (cross.size > 1 && cross.array != 0 && llabs(cross.array) < llabs(run.array))
+    tile = cross.size < SHORTEST_RUN ? RUN_TILE / cross.size : STREAMS;
+  for (int64_t i = 0; i < run.size; i += tile) {
+    const pgc_plane a = {
+        array + i * run.array, {cross.array, run.array}, t->array.type, t->array.swapped};
+    const pgc_plane d = {dense + i * run.dense, {cross.dense, run.dense}, t->dense.type, false};
+    pgc_convert(t->to_array ? &a : &d, t->to_array ? &d : &a, cross.size,
+                pgc_least(tile, run.size - i));
+  }
+}
+
+static void copy_box(transfer *t, char *array, char *dense) {
+  extents *box = &t->box;
+  const extent run = remove_extent(box, choose_run(box));
+  const extent cross = remove_extent(box, choose_cross(box));
+  int64_t index[PGC_MAX_DIMS + 3];
+  for (int d = 0; d < box->count; d++) index[d] = 0;
+  for (int d = 0; d >= 0;) {
+    copy_plane(t, cross, run, array, dense);
+    for (d = box->count - 1; d >= 0 && ++index[d] == box->extent[d].size; d--) {
+      array -= (index[d] - 1) * box->extent[d].array;
+      dense -= (index[d] - 1) * box->extent[d].dense;
+      index[d] = 0;
+    }
+    if (d >= 0) array += box->extent[d].array, dense += box->extent[d].dense;
+  }
+}
+
+static void copy_rect(const pgc_job *job, pgc_role role, pgc_rect rect, pgc_type type, char *dense,
+                      bool to_array) {
+  transfer t;
+  t.array = (pgc_plane){.type = job->operand[role].type, .swapped = job->operand[role].swapped};
+  t.dense = (pgc_plane){.type = type};
+  t.to_array = to_array;
+  list_rows(&t.rows, job, role);
+  list_columns(&t.columns, job, role);
+  const int64_t size = pgc_size_of(type), pitch = rect.columns * size;
+  for (int64_t row = 0, rows = 0; row < rect.rows && rect.columns > 0; row += rows) {
+    for (int64_t column = 0, columns = 0; column < rect.columns; column += columns) {
+      char *array = job->operand[role].data;
+      t.box.count = 0;
+      rows = take_box(&t.rows, rect.row + row, rect.rows - row, pitch, &t.box, &array);
+      columns =
+          take_box(&t.columns, rect.column + column, rect.columns - column, size, &t.box, &array);
+      copy_box(&t, array, dense + row * pitch + column * size);
+    }
+  }
+}
+
+void pgc_gather(const pgc_job *job, pgc_role role, pgc_rect rect, pgc_type type, void *dense) {
+  copy_rect(job, role, rect, type, dense, false);
+}
+
+void pgc_scatter(const pgc_job *job, pgc_rect rect, pgc_type type, const void *dense) {
+  copy_rect(job, PGC_OUT, rect, type, (char *)dense, true);
+}
+
+char *pgc_find_dense(const pgc_job *job, pgc_role role, pgc_rect rect, pgc_type type) {
+  const pgc_operand *operand = &job->operand[role];
+  if (operand->type != type || operand->swapped) return NULL;
+  const int64_t size = pgc_size_of(type);
+  char *array = operand->data;
+  extents list, box;
+  box.count = 0;
+  list_rows(&list, job, role);
+  if (take_box(&list, rect.row, rect.rows, rect.columns * size, &box, &array) < rect.rows)
+    return NULL;
+  list_columns(&list, job, role);
+  if (take_box(&list, rect.column, rect.columns, size, &box, &array) < rect.columns) return NULL;
+  if (box.count > 1 || (box.count == 1 && box.extent[0].array != size)) return NULL;
+  return (uintptr_t)array % (uintptr_t)pgc_least(size, 8) == 0 ? array : NULL;
+}

@@ -1,0 +1,25 @@
+// What segments.c, which reads segments, shares with segment_index.c, which checks them.
+#ifndef PGC_CORE_SEGMENT_INDEX_H
+#define PGC_CORE_SEGMENT_INDEX_H
+
+#include "core/convert.h"
+#include "core/segments.h"
+
+enum { PGC_SEGMENT_BATCH = 1024 };  // values that are read at a time
+
+// A checkpoint stands before every `step` values, and one after the last. It is the sum of the
+// lengths before it, or the number of heads among the flags or keys before it. Offsets need none.
+struct pgc_segment_index {
+  int64_t n, step, steps;
+  int64_t checkpoint[];
+};
+
+// At most a batch of offsets or lengths: where they lie if they are int64, else copied to `buffer`.
+// An unsigned value past INT64_MAX comes out negative.
+const int64_t *pgc_segment_integers(const pgc_segments *segments, int64_t first, int64_t count,
+                                    int64_t *buffer);
+
+// The number of segments that start in a range of flags or keys.
+int64_t pgc_count_heads(const pgc_segments *segments, int64_t row, int64_t rows);
+
+#endif

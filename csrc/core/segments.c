@@ -1,0 +1,210 @@
+#include "core/segment_index.h"
+
+enum { BATCH = PGC_SEGMENT_BATCH, OFFSET_BATCH = 512 };
+
+// Values as `type`, dense and aligned: where they lie, or else copied to `buffer`.
+static const void *read_values(const pgc_segments *segments, int64_t first, int64_t count,
+                               pgc_type type, void *buffer) {
+  const pgc_operand *values = &segments->values;
+  const int size = pgc_size_of(type);
+  char *data = values->data + first * segments->stride;
+  if (values->type == type && !values->swapped && segments->stride == size &&
+      ((uintptr_t)data & (uintptr_t)(size - 1)) == 0)
+    return data;
+  const pgc_plane from = {data, {0, segments->stride}, values->type, values->swapped};
+  const pgc_plane to = {buffer, {0, size}, type, false};
+  pgc_convert(&to, &from, 1, count);
+  return buffer;
+}
+
+const int64_t *pgc_segment_integers(const pgc_segments *segments, int64_t first, int64_t count,
+                                    int64_t *buffer) {
+  return read_values(segments, first, count, PGC_I64, buffer);
+}
+
+#define DEFINE_COMPARE(name, type, differ)                                             \
+  static void name(const type *restrict key, int64_t count, uint8_t *restrict heads) { \
+    for (int64_t i = 0; i < count; i++) {                                              \
+      const type a = key[i], b = key[i + 1];                                           \
+      heads[i] = differ;                                                               \
+    }                                                                                  \
+  }
+DEFINE_COMPARE(compare_bool, uint8_t, !a != !b)
+DEFINE_COMPARE(compare_8, uint8_t, a != b)
+DEFINE_COMPARE(compare_16, uint16_t, a != b)
+DEFINE_COMPARE(compare_32, uint32_t, a != b)
+// In halves, because baseline x86-64 has no vector comparison of 64-bit integers.
+DEFINE_COMPARE(compare_64, uint64_t, (uint32_t)((a ^ b) | (a ^ b) >> 32) != 0)
+DEFINE_COMPARE(compare_float, float, a != b)
+DEFINE_COMPARE(compare_double, double, a != b)
+DEFINE_COMPARE(compare_complex, pgc_complex, a.re != b.re || a.im != b.im)
+
+// Compares at most a batch of keys, none of them the first, each with the one before it.
+static void compare_keys(const pgc_segments *segments, int64_t row, int64_t rows, uint8_t *heads) {
+  pgc_type type = segments->values.type;
+  if (type == PGC_F16 || type == PGC_BF16) type = PGC_F32;
+  if (type == PGC_C64) type = PGC_C128;
+  pgc_complex buffer[BATCH + 1];
+  const void *keys = read_values(segments, row - 1, rows + 1, type, buffer);
+  const int size = pgc_size_of(type);
+  if (type == PGC_BOOL)
+    compare_bool(keys, rows, heads);
+  else if (type == PGC_F32)
+    compare_float(keys, rows, heads);
+  else if (type == PGC_F64)
+    compare_double(keys, rows, heads);
+  else if (type == PGC_C128)
+    compare_complex(keys, rows, heads);
+  else if (size == 1)
+    compare_8(keys, rows, heads);
+  else if (size == 2)
+    compare_16(keys, rows, heads);
+  else if (size == 4)
+    compare_32(keys, rows, heads);
+  else
+    compare_64(keys, rows, heads);
+}
+
+static void test_flags(const pgc_segments *segments, int64_t row, int64_t rows, uint8_t *heads) {
+  const pgc_type type = pgc_size_of(segments->values.type) == 1 ? segments->values.type : PGC_BOOL;
+  uint8_t buffer[BATCH];
+  const uint8_t *restrict flags = read_values(segments, row, rows, type, buffer);
+  for (int64_t i = 0; i < rows; i++) heads[i] = flags[i] != 0;
+}
+
+static void read_row_heads(const pgc_segments *segments, int64_t row, int64_t rows,
+                           uint8_t *heads) {
+  if (row == 0) heads[0] = 1;
+  for (int64_t i = row == 0; i < rows; i += BATCH)
+    (segments->form == PGC_KEYS ? compare_keys : test_flags)(segments, row + i,
+                                                             pgc_least(BATCH, rows - i), heads + i);
+}
+
+int64_t pgc_count_heads(const pgc_segments *segments, int64_t row, int64_t rows) {
+  uint8_t heads[BATCH];
+  int64_t total = 0;
+  for (int64_t done = 0; done < rows; done += BATCH) {
+    const int64_t count = pgc_least(BATCH, rows - done);
+    read_row_heads(segments, row + done, count, heads);
+    uint16_t found = 0;
+    for (int64_t i = 0; i < count; i++) found = (uint16_t)(found + heads[i]);
+    total += found;
+  }
+  return total;
+}
+
+// The last step whose checkpoint is at most `value`.
+static int64_t find_step(const struct pgc_segment_index *index, int64_t value) {
+  int64_t low = 0;
+  for (int64_t high = index->steps; high - low > 1;) {
+    const int64_t middle = low + (high - low) / 2;
+    *(index->checkpoint[middle] <= value ? &low : &high) = middle;
+  }
+  return low;
+}
+
+static int64_t search_offsets(const pgc_segments *segments, int64_t row) {
+  int64_t low = 0, buffer = 0;
+  for (int64_t high = segments->count; high - low > 1;) {
+    const int64_t middle = low + (high - low) / 2;
+    *(*pgc_segment_integers(segments, middle, 1, &buffer) <= row ? &low : &high) = middle;
+  }
+  return low;
+}
+
+static int64_t search_lengths(const pgc_segments *segments, int64_t row) {
+  const int64_t step = find_step(segments->index, row);
+  int64_t buffer[BATCH], end = segments->index->checkpoint[step];
+  for (int64_t first = step * segments->index->step; first < segments->count; first += BATCH) {
+    const int64_t count = pgc_least(BATCH, segments->count - first);
+    const int64_t *length = pgc_segment_integers(segments, first, count, buffer);
+    for (int64_t i = 0; i < count; i++) {
+      end += length[i];
+      if (end > row) return first + i;
+    }
+  }
+  return segments->count - 1;
+}
+
+int64_t pgc_segment_at(const pgc_segments *segments, int64_t row) {
+  const struct pgc_segment_index *index = segments->index;
+  if (row >= index->n) return segments->count;
+  if (segments->form == PGC_OFFSETS) return search_offsets(segments, row);
+  if (segments->form == PGC_LENGTHS) return search_lengths(segments, row);
+  const int64_t step = row / index->step, begin = step * index->step;
+  return index->checkpoint[step] + pgc_count_heads(segments, begin, row + 1 - begin) - 1;
+}
+
+static void sum_lengths(const pgc_segments *segments, int64_t first, int64_t count,
+                        int64_t *offsets) {
+  const int64_t step = first / segments->index->step, last = first + count - 1;
+  int64_t buffer[BATCH], sum = segments->index->checkpoint[step];
+  for (int64_t at = step * segments->index->step, size = 0; at < last; at += size) {
+    size = pgc_least(BATCH, (at < first ? first : last) - at);
+    const int64_t *length = pgc_segment_integers(segments, at, size, buffer);
+    if (at < first)
+      for (int64_t i = 0; i < size; i++) sum += length[i];
+    else
+      for (int64_t i = 0; i < size; sum += length[i++]) offsets[at - first + i] = sum;
+  }
+  offsets[count - 1] = sum;
+}
+
+// Steps without a head are passed over, so a long segment costs no more than a short one.
+static void locate_heads(const pgc_segments *segments, int64_t first, int64_t count,
+                         int64_t *offsets) {
+  const struct pgc_segment_index *index = segments->index;
+  uint8_t heads[BATCH];
+  const int64_t wanted = pgc_least(count, segments->count - first);
+  for (int64_t done = 0; done < wanted;) {
+    const int64_t step = find_step(index, first + done);
+    const int64_t end = pgc_least((step + 1) * index->step, index->n);
+    int64_t found = index->checkpoint[step] - first;
+    for (int64_t row = step * index->step; row < end && found < wanted; row += BATCH) {
+      const int64_t rows = pgc_least(BATCH, end - row);
+      read_row_heads(segments, row, rows, heads);
+      for (int64_t i = 0; i < rows && found < wanted; found += heads[i++])
+        if (found >= done) offsets[found] = row + i;
+    }
+    done = index->checkpoint[step + 1] - first;
+  }
+  if (wanted < count) offsets[wanted] = index->n;
+}
+
+void pgc_read_offsets(const pgc_segments *segments, int64_t first, int64_t count,
+                      int64_t *offsets) {
+  if (count <= 0) return;
+  if (segments->form == PGC_OFFSETS) {
+    const int64_t *values = read_values(segments, first, count, PGC_I64, offsets);
+    if (values != offsets) memcpy(offsets, values, (size_t)count * sizeof *offsets);
+  } else if (segments->form == PGC_LENGTHS) {
+    sum_lengths(segments, first, count, offsets);
+  } else {
+    locate_heads(segments, first, count, offsets);
+  }
+}
+
+// A batch of nothing but empty segments is followed by a search for the end of their run.
+static void mark_offsets(const pgc_segments *segments, int64_t row, int64_t rows, uint8_t *heads) {
+  memset(heads, 0, (size_t)rows);
+  int64_t offsets[OFFSET_BATCH];
+  for (int64_t first = pgc_segment_at(segments, row); first < segments->count;) {
+    const int64_t count = pgc_least(OFFSET_BATCH - first % OFFSET_BATCH, segments->count - first);
+    pgc_read_offsets(segments, first, count, offsets);
+    for (int64_t i = 0; i < count; i++) {
+      if (offsets[i] >= row + rows) return;
+      if (offsets[i] >= row) heads[offsets[i] - row] = 1;
+    }
+    first += count;
+    if (count == OFFSET_BATCH && offsets[0] == offsets[count - 1])
+      first = pgc_most(first, pgc_segment_at(segments, offsets[0]));
+  }
+}
+
+void pgc_read_heads(const pgc_segments *segments, int64_t row, int64_t rows, uint8_t *heads) {
+  if (rows <= 0) return;
+  if (segments->form == PGC_FLAGS || segments->form == PGC_KEYS)
+    read_row_heads(segments, row, rows, heads);
+  else
+    mark_offsets(segments, row, rows, heads);
+}
