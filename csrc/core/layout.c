@@ -1,0 +1,143 @@
+#include "core/layout.h"
+
+#include <stdlib.h>
+
+// Reduced elements that are neighbours over fewer bytes than this waste most of a cache line.
+enum { SHORT_RUN_BYTES = 64 };
+
+typedef struct {
+  int count;
+  pgc_dim dim[PGC_MAX_RANK];
+} dim_list;
+
+// The input decides, and where it is broadcast, the output.
+static bool is_faster(const pgc_dim *a, const pgc_dim *b) {
+  for (int role = PGC_IN; role <= PGC_OUT; role++) {
+    const long long first = llabs(a->stride[role]), second = llabs(b->stride[role]);
+    if (first && second && first != second) return first < second;
+  }
+  return false;
+}
+
+static void sort_slowest_first(dim_list *list) {
+  for (int next = 1; next < list->count; next++) {
+    const pgc_dim moved = list->dim[next];
+    int place = next;
+    for (; place > 0 && is_faster(&list->dim[place - 1], &moved); place--) {
+      list->dim[place] = list->dim[place - 1];
+    }
+    list->dim[place] = moved;
+  }
+}
+
+static bool runs_backwards(const pgc_dim *dim) {
+  return dim->stride[PGC_IN] < 0 && dim->stride[PGC_OUT] <= 0 && !dim->stride[PGC_DECAY] &&
+         !dim->stride[PGC_INITIAL];
+}
+
+static void turn_round(pgc_job *job, pgc_dim *dim) {
+  for (int role = PGC_IN; role <= PGC_OUT; role++) {
+    job->operand[role].data += (dim->size - 1) * dim->stride[role];
+    dim->stride[role] = -dim->stride[role];
+  }
+}
+
+// For dimensions whose order is free.
+static void follow_memory(pgc_job *job, dim_list *list) {
+  for (int d = 0; d < list->count; d++) {
+    if (runs_backwards(&list->dim[d])) turn_round(job, &list->dim[d]);
+  }
+  sort_slowest_first(list);
+}
+
+// A scan from a flipped view into another is the opposite scan of the arrays under them.
+static void turn_scan_round(pgc_job *job, dim_list *along) {
+  for (int d = 0; d < along->count; d++) {
+    if (!runs_backwards(&along->dim[d])) return;
+  }
+  for (int d = 0; d < along->count; d++) turn_round(job, &along->dim[d]);
+  if (along->count) job->reverse = !job->reverse;
+}
+
+static bool continues(const pgc_dim *slow, const pgc_dim *fast) {
+  for (int role = 0; role < PGC_OPERANDS; role++) {
+    if (slow->stride[role] != fast->size * fast->stride[role]) return false;
+  }
+  return true;
+}
+
+static void coalesce(dim_list *list) {
+  int kept = 0;
+  for (int d = 0; d < list->count; d++) {
+    pgc_dim dim = list->dim[d];
+    if (kept && continues(&list->dim[kept - 1], &dim)) dim.size *= list->dim[--kept].size;
+    list->dim[kept++] = dim;
+  }
+  list->count = kept;
+}
+
+// True if the list is empty of elements; it is then one dimension of size 0.
+static bool collapse_if_empty(dim_list *list) {
+  for (int d = 0; d < list->count; d++) {
+    if (list->dim[d].size == 0) {
+      list->dim[0] = (pgc_dim){0};
+      list->count = 1;
+      return true;
+    }
+  }
+  return false;
+}
+
+// How many of the sorted lane dimensions are slower than the scanned ones. With nothing to scan,
+// all lanes are columns, which the back ends take many at a time.
+static int count_outer(const dim_list *lanes, const dim_list *along) {
+  if (along->count == 0 || along->dim[0].size == 0) return 0;
+  const pgc_dim *pivot = &along->dim[along->count - 1];
+  while (pivot > along->dim && llabs(pivot->size * pivot->stride[PGC_IN]) < SHORT_RUN_BYTES) {
+    pivot--;
+  }
+  int outer = lanes->count;
+  while (outer > 0 && is_faster(&lanes->dim[outer - 1], pivot)) outer--;
+  return outer;
+}
+
+static void store(pgc_dims *dims, const pgc_dim *from, int count) {
+  dims->count = count;
+  dims->size = 1;
+  dims->dim[0] = (pgc_dim){.size = 1};
+  for (int d = 0; d < count; d++) {
+    dims->dim[d] = from[d];
+    dims->size *= from[d].size;
+  }
+}
+
+pgc_status pgc_lay_out(pgc_job *job, const pgc_dim *dims, int rank, uint64_t axes,
+                       pgc_error *error) {
+  dim_list lanes, along;
+  lanes.count = along.count = 0;
+  for (int d = 0; d < rank; d++) {
+    dim_list *list = axes >> d & 1 ? &along : &lanes;
+    if (dims[d].size != 1) list->dim[list->count++] = dims[d];
+  }
+  if (!collapse_if_empty(&lanes)) follow_memory(job, &lanes);
+  if (!collapse_if_empty(&along) && job->segments.form == PGC_UNSEGMENTED) {
+    (job->reduce ? follow_memory : turn_scan_round)(job, &along);
+  }
+  coalesce(&along);
+
+  dim_list inner;
+  const int outer = count_outer(&lanes, &along);
+  inner.count = lanes.count - outer;
+  memcpy(inner.dim, lanes.dim + outer, sizeof(pgc_dim) * (size_t)inner.count);
+  lanes.count = outer;
+  coalesce(&lanes);
+  coalesce(&inner);
+  if (lanes.count + along.count + inner.count > PGC_MAX_DIMS) {
+    return pgc_fail(error, PGC_BAD_VALUE, "more than %d dimensions cannot be merged with another",
+                    PGC_MAX_DIMS);
+  }
+  store(&job->outer, lanes.dim, lanes.count);
+  store(&job->along, along.dim, along.count);
+  store(&job->inner, inner.dim, inner.count);
+  return PGC_OK;
+}
