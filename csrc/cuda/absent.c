@@ -41,6 +41,11 @@ pgc_status pgc_gpu_run(const pgc_job *job, pgc_queue queue, bool check, pgc_erro
   return (void)job, (void)queue, (void)check, absent(error);
 }
 
+pgc_status pgc_gpu_run_with_first(const pgc_job *scan, const pgc_job *first, pgc_queue queue,
+                                  pgc_error *error) {
+  return (void)scan, (void)first, (void)queue, absent(error);
+}
+
 pgc_status pgc_gpu_count_segments(pgc_segments *segments, int64_t n, pgc_queue queue,
                                   pgc_error *error) {
   return (void)segments, (void)n, (void)queue, absent(error);

@@ -42,6 +42,11 @@ pgc_status pgc_gpu_stage(const pgc_job *job, int device, const pgc_workers *work
 // order, checked, and free to go when this returns. `check` checks segments on the GPU, and waits.
 pgc_status pgc_gpu_run(const pgc_job *job, pgc_queue queue, bool check, pgc_error *error);
 
+// Queues an unsegmented scan and then `first`, whose inputs the scan may overwrite: they are read
+// as they were before it.
+pgc_status pgc_gpu_run_with_first(const pgc_job *scan, const pgc_job *first, pgc_queue queue,
+                                  pgc_error *error);
+
 // Sets `count` of n flags or keys that are on the GPU. Waits.
 pgc_status pgc_gpu_count_segments(pgc_segments *segments, int64_t n, pgc_queue queue,
                                   pgc_error *error);

@@ -1,0 +1,168 @@
+// Queues jobs on GPU arrays. A call waits only where the host must learn something from the GPU.
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "core/segments.h"
+#include "cuda/inputs.h"
+#include "cuda/runtime.h"
+
+// Where a kernel leaves one word for a waiting thread. Pinned memory is slow to get, so these are
+// kept: there are as many as there have ever been threads waiting at once.
+typedef struct mailbox {
+  pgc_check check;
+  struct mailbox *next;
+} mailbox;
+
+static mailbox *spare[PGC_MAX_DEVICES];
+static pthread_mutex_t spare_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static cudaError_t make_mailbox(mailbox **made) {
+  mailbox *box = malloc(sizeof *box);
+  if (!box) return cudaErrorMemoryAllocation;
+  void *word;
+  cudaError_t code = cudaHostAlloc(&word, sizeof(uint64_t), cudaHostAllocMapped);
+  if (code == cudaSuccess) {
+    box->check.verdict = word;
+    code = cudaEventCreateWithFlags(&box->check.ready, cudaEventDisableTiming);
+    if (code != cudaSuccess) (void)cudaFreeHost(word);
+  }
+  if (code == cudaSuccess) {
+    *made = box;
+  } else {
+    free(box);
+  }
+  return code;
+}
+
+static cudaError_t take_mailbox(const pgc_visit *visit, mailbox **box) {
+  pthread_mutex_lock(&spare_lock);
+  *box = spare[visit->device];
+  if (*box) spare[visit->device] = (*box)->next;
+  pthread_mutex_unlock(&spare_lock);
+  return *box ? cudaSuccess : make_mailbox(box);
+}
+
+// Waits for the word and gives the mailbox back. `queued` is how the work to write it was queued.
+static cudaError_t collect(const pgc_visit *visit, mailbox *box, cudaError_t queued,
+                           uint64_t *word) {
+  const cudaError_t code = queued != cudaSuccess ? queued : cudaEventSynchronize(box->check.ready);
+  // A kernel that was queued before the failure must not write to the mailbox's next user.
+  if (code != cudaSuccess) (void)cudaStreamSynchronize(visit->launcher.stream);
+  *word = *box->check.verdict;
+  pthread_mutex_lock(&spare_lock);
+  box->next = spare[visit->device];
+  spare[visit->device] = box;
+  pthread_mutex_unlock(&spare_lock);
+  return code;
+}
+
+static pgc_status refuse_capture(const pgc_visit *visit, const char *why, pgc_error *error) {
+  enum cudaStreamCaptureStatus capture;
+  const cudaError_t code = cudaStreamIsCapturing(visit->launcher.stream, &capture);
+  if (code != cudaSuccess) return pgc_cuda_status(code, "asking about graph capture", error);
+  if (capture == cudaStreamCaptureStatusNone) return PGC_OK;
+  return pgc_fail(error, PGC_DEVICE_FAILED, "this call cannot run during graph capture: %s", why);
+}
+
+static pgc_status refuse_captured_upload(const pgc_visit *visit, pgc_error *error) {
+  return refuse_capture(visit,
+                        "it would upload segments, initial or decay from the host; "
+                        "put them on the GPU first",
+                        error);
+}
+
+static pgc_status enqueue(const pgc_job *job, const pgc_visit *visit, bool check,
+                          pgc_error *error) {
+  uint64_t verdict = PGC_SEGMENTS_GOOD;
+  mailbox *box = NULL;
+  cudaError_t code = check ? take_mailbox(visit, &box) : cudaSuccess;
+  if (box) *box->check.verdict = verdict;
+  if (code == cudaSuccess)
+    code = pgc_enqueue(job, &visit->launcher, (pgc_carry){0}, box ? &box->check : NULL);
+  if (box) code = collect(visit, box, code, &verdict);
+  if (code != cudaSuccess || verdict == PGC_SEGMENTS_GOOD)
+    return pgc_cuda_status(code, "queueing the kernels", error);
+  return pgc_bad_segments(&job->segments, job->along.size, (int64_t)verdict, error);
+}
+
+static pgc_status copy_inputs(const pgc_job *job, unsigned inputs, const pgc_visit *visit,
+                              pgc_copies *copies, pgc_error *error) {
+  return pgc_cuda_status(pgc_copy_inputs(job, inputs, &visit->launcher, copies),
+                         "copying an input that is on the host or overlaps out", error);
+}
+
+static pgc_status free_copies(const pgc_copies *copies, const pgc_visit *visit, pgc_status so_far,
+                              pgc_error *error) {
+  const cudaError_t code = pgc_free_copies(copies, &visit->launcher);
+  return so_far != PGC_OK ? so_far : pgc_cuda_status(code, "freeing scratch memory", error);
+}
+
+static pgc_status run(const pgc_job *job, const pgc_visit *visit, bool check, pgc_error *error) {
+  const pgc_form form = job->segments.form;
+  check = check && (form == PGC_OFFSETS || form == PGC_LENGTHS) && job->segments.values.on_gpu;
+  const unsigned on_host = pgc_inputs_on_host(job);
+  const unsigned copied = on_host | pgc_inputs_under(job, pgc_operand_footprint(job, PGC_OUT));
+  pgc_status status = on_host ? refuse_captured_upload(visit, error) : PGC_OK;
+  if (status == PGC_OK && check)
+    status = refuse_capture(visit, "it would wait for the check of its segments; pass check=False",
+                            error);
+  if (status != PGC_OK) return status;
+  if (!copied) return enqueue(job, visit, check, error);
+  pgc_copies copies;
+  status = copy_inputs(job, copied, visit, &copies, error);
+  if (status == PGC_OK) status = enqueue(&copies.job, visit, check, error);
+  return free_copies(&copies, visit, status, error);
+}
+
+pgc_status pgc_gpu_run(const pgc_job *job, pgc_queue queue, bool check, pgc_error *error) {
+  pgc_visit visit;
+  pgc_status status = pgc_enter(queue, &visit, error);
+  if (status != PGC_OK) return status;
+  status = run(job, &visit, check, error);
+  pgc_leave(&visit);
+  return status;
+}
+
+pgc_status pgc_gpu_run_with_first(const pgc_job *scan, const pgc_job *first, pgc_queue queue,
+                                  pgc_error *error) {
+  pgc_visit visit;
+  pgc_status status = pgc_enter(queue, &visit, error);
+  if (status != PGC_OK) return status;
+  const unsigned overwritten = pgc_inputs_under(first, pgc_operand_footprint(scan, PGC_OUT));
+  pgc_copies copies;
+  status = copy_inputs(first, overwritten, &visit, &copies, error);
+  if (status == PGC_OK) status = run(scan, &visit, false, error);
+  if (status == PGC_OK) status = run(&copies.job, &visit, false, error);
+  status = free_copies(&copies, &visit, status, error);
+  pgc_leave(&visit);
+  return status;
+}
+
+static cudaError_t count_segments(pgc_segments *segments, int64_t n, const pgc_visit *visit) {
+  mailbox *box;
+  cudaError_t code = take_mailbox(visit, &box);
+  if (code != cudaSuccess) return code;
+  code = pgc_enqueue_count(segments, n, &visit->launcher, box->check.verdict);
+  if (code == cudaSuccess) code = cudaEventRecord(box->check.ready, visit->launcher.stream);
+  uint64_t count;
+  code = collect(visit, box, code, &count);
+  if (code == cudaSuccess) segments->count = (int64_t)count;
+  return code;
+}
+
+pgc_status pgc_gpu_count_segments(pgc_segments *segments, int64_t n, pgc_queue queue,
+                                  pgc_error *error) {
+  segments->count = 0;
+  if (n == 0) return PGC_OK;
+  pgc_visit visit;
+  pgc_status status = pgc_enter(queue, &visit, error);
+  if (status != PGC_OK) return status;
+  status = refuse_capture(&visit,
+                          "it would wait to learn how many segments the flags or keys make; "
+                          "pass offsets and check=False",
+                          error);
+  if (status == PGC_OK)
+    status = pgc_cuda_status(count_segments(segments, n, &visit), "counting the segments", error);
+  pgc_leave(&visit);
+  return status;
+}
