@@ -1,0 +1,1 @@
+"""Runs the product's kernels and CUDA host code without a GPU. See docs/testing.md."""
