@@ -17,7 +17,7 @@ CXX_FLAGS = ["-std=c++17", "-fPIC", "-fvisibility=hidden", "-Wall", "-Wextra", S
 KERNEL_FLAGS = [*CXX_FLAGS, "-Icsrc", "-Ipygpucoll/include", "-Wno-unknown-pragmas"]
 KERNEL_FLAGS += ["-x", "c++", "-include", "cuda_runtime.h"]
 # The sanitizers only report accesses to the emulator: see include/cuda_runtime.h.
-WATCHED = ["-O1", "-fno-strict-aliasing", "-ffp-contract=off", "-fno-exceptions"]
+WATCHED = ["-Og", "-fno-strict-aliasing", "-ffp-contract=off", "-fno-exceptions"]
 WATCHED += ["-fsanitize=thread,alignment", "-fno-sanitize-recover=alignment"]
 WATCHED += ["--param=tsan-instrument-func-entry-exit=0", "-Wno-maybe-uninitialized"]
 CUDA_HOST_FLAGS = [STAND_INS, "-DPGC_SLOT_BYTES=16384", '-DPGC_ARCHITECTURES="emulator"']

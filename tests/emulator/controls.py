@@ -26,7 +26,7 @@ class Emulator:
         self.library.pgc_emulator_schedule(seed, resident_blocks)
 
     def take_failure(self):
-        """Finishes all queued work. Gives the first misuse of the GPU since the last call, or ""."""
+        """Finishes queued work. Gives the first misuse of the GPU since the last call, or ""."""
         return self.library.pgc_emulator_take_failure().decode()
 
     def fail_call(self, number):
