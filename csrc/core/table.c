@@ -55,6 +55,10 @@ static uint64_t integer_identity(identity which, pgc_type type) {
   return values[which];
 }
 
+static pgc_bits float_bits(double re, double im, pgc_type type) {
+  return pgc_cast((pgc_bits){pgc_double_bits(re), pgc_double_bits(im)}, PGC_C128, type);
+}
+
 bool pgc_make_plan(pgc_op op, pgc_type type, bool ignore_nan, pgc_plan *plan) {
   if (!operators[op].algebra[type]) return false;
   const identity which = operators[op].identity;
@@ -62,15 +66,16 @@ bool pgc_make_plan(pgc_op op, pgc_type type, bool ignore_nan, pgc_plan *plan) {
   *plan = (pgc_plan){
       .algebra = (pgc_algebra)(operators[op].algebra[type] - 1), .type = type, .start_type = type};
   if (kind < PGC_REAL) {
-    plan->empty.low = integer_identity(which, type);
+    plan->empty.low = plan->padding.low = integer_identity(which, type);
     // `max` and `ior` have the identity 0, so the flip is whatever takes the operator's there.
     if (operators[op].exact || type == PGC_BOOL) plan->mode.flip = plan->empty.low;
     return true;
   }
   const double values[] = {[ZERO] = 0, [ONE] = 1, [LOWEST] = -INFINITY, [HIGHEST] = INFINITY};
   const double neutral = values[which];
-  const pgc_bits empty = {pgc_double_bits(neutral), isinf(neutral) ? pgc_double_bits(neutral) : 0};
-  plan->empty = pgc_cast(empty, PGC_C128, type);
+  plan->empty = plan->padding = float_bits(neutral, isinf(neutral) ? neutral : 0, type);
+  if (which == ZERO) plan->padding = float_bits(-0.0, -0.0, type);
+  if (operators[op].exact && ignore_nan) plan->padding = float_bits(NAN, NAN, type);
   plan->mode = (pgc_mode){which == HIGHEST ? UINT64_MAX : 0, neutral, ignore_nan};
   if (!operators[op].exact) plan->start_type = kind == PGC_REAL ? PGC_F64 : PGC_C128;
   return true;

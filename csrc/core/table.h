@@ -53,6 +53,7 @@ typedef struct {
   pgc_type type;        // the result type; input is cast to it before it is decoded
   pgc_type start_type;  // `initial` is cast to this: the accumulator's precision
   pgc_bits empty;       // of `type`: the result for no elements and no `initial`
+  pgc_bits padding;     // of `type`: an element that changes no result
 } pgc_plan;
 
 // False if the operator does not apply to the type.

@@ -1,0 +1,181 @@
+// The operator table as types: Algebra<ID> is all that a kernel knows of its operator and elements.
+#pragma once
+
+#include <type_traits>
+
+#include "core/table.h"
+#include "cuda/primitives.cuh"
+
+namespace pgc {
+
+constexpr bool same_name(const char *a, const char *b) {
+  return *a == *b && (*a == 0 || same_name(a + 1, b + 1));
+}
+
+template <pgc_algebra ID>
+struct Row;
+
+#define PGC_DEFINE_ROW(M, E)                                                                       \
+  template <>                                                                                      \
+  struct Row<PGC_ALGEBRA_##M##_##E> {                                                              \
+    static constexpr const char *MONOID = #M, *ELEMENT = #E;                                       \
+    using Raw = pgc_##E##_raw;                                                                     \
+    using Acc = pgc_##M##_acc;                                                                     \
+    static __device__ Acc identity() { return pgc_##M##_identity(); }                              \
+    static __device__ Acc combine(Acc a, Acc b) { return pgc_##M##_combine(a, b); }                \
+    static __device__ auto lower(Acc acc) { return pgc_##M##_lower(acc); }                         \
+    using Value = decltype(pgc_##M##_lower(Acc()));                                                \
+    static __device__ Acc lift(Value value) { return pgc_##M##_lift(value); }                      \
+    static __device__ Raw clean(Raw raw, pgc_mode mode) { return pgc_##E##_clean(raw, mode); }     \
+    static __device__ Value decode(Raw raw, pgc_mode mode) { return pgc_##E##_decode(raw, mode); } \
+    static __device__ Raw encode(Value value, pgc_mode mode) {                                     \
+      return pgc_##E##_encode(value, mode);                                                        \
+    }                                                                                              \
+    static __device__ Value start(pgc_bits bits, pgc_mode mode) {                                  \
+      return pgc_##E##_start(bits, mode);                                                          \
+    }                                                                                              \
+  };
+PGC_ALGEBRAS(PGC_DEFINE_ROW)
+
+template <class T>
+__device__ __forceinline__ T from_bits(pgc_bits bits) {
+  T value;
+  memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+template <class T>
+__device__ __forceinline__ pgc_bits to_bits(T value) {
+  pgc_bits bits = {0, 0};
+  memcpy(&bits, &value, sizeof value);
+  return bits;
+}
+
+template <pgc_algebra ID>
+struct Algebra {
+  using R = Row<ID>;
+  using Raw = typename R::Raw;
+  using Value = typename R::Value;
+  static constexpr bool INTEGER = std::is_integral_v<Value>;
+  using Acc = std::conditional_t<INTEGER && sizeof(Raw) < 8, uint32_t, typename R::Acc>;
+
+  // Must be folded strictly from left to right at every level, or sums could step down.
+  static constexpr bool SERIAL = same_name(R::MONOID, "fadd");
+  static constexpr bool RECURRENT =
+      same_name(R::MONOID, "affine") || same_name(R::MONOID, "caffine");
+  // A step is a few instructions, so loops over elements are worth unrolling.
+  static constexpr bool LIGHT = sizeof(Acc) <= 8 || same_name(R::MONOID, "affine");
+  static constexpr bool HALF = same_name(R::ELEMENT, "f16");
+  static constexpr bool BFLOAT = same_name(R::ELEMENT, "bf16");
+  static constexpr bool NARROW_LOGSUMEXP = same_name(R::MONOID, "lse") && sizeof(Raw) < 8;
+  static constexpr bool NEVER_FLIPS =
+      same_name(R::MONOID, "add") || same_name(R::MONOID, "mul") || same_name(R::MONOID, "eor");
+
+  pgc_mode mode;
+
+  __device__ explicit Algebra(const pgc_plan &plan) : mode(plan.mode) {
+    if (NEVER_FLIPS) mode.flip = 0;
+  }
+
+  static __device__ Acc identity() { return static_cast<Acc>(R::identity()); }
+
+  __device__ Acc operator()(Acc earlier, Acc later) const {
+    return static_cast<Acc>(R::combine(earlier, later));
+  }
+
+  __device__ bool cleans() const { return !INTEGER && mode.ignore_nan; }
+
+  __device__ Raw clean(Raw raw) const {
+    if constexpr (HALF) {
+      return (raw & 0x7fff) > 0x7c00 ? double_to_half(mode.neutral) : raw;
+    } else if constexpr (BFLOAT) {
+      return (raw & 0x7fff) > 0x7f80 ? double_to_bfloat(mode.neutral) : raw;
+    } else {
+      return R::clean(raw, mode);
+    }
+  }
+
+  __device__ Value decode(Raw raw) const {
+    if constexpr (HALF) {
+      return half_to_float(raw);
+    } else {
+      return R::decode(raw, mode);
+    }
+  }
+
+  __device__ Raw encode(Value value) const {
+    if constexpr (HALF) {
+      return double_to_half(value);
+    } else if constexpr (BFLOAT) {
+      return double_to_bfloat(value);
+    } else {
+      return R::encode(value, mode);
+    }
+  }
+
+  // An `initial`, from its bits as the plan's start_type.
+  __device__ Acc start(pgc_bits bits) const {
+    return static_cast<Acc>(R::lift(R::start(bits, mode)));
+  }
+
+  // Takes in one more element.
+  __device__ Acc step(Acc acc, Raw raw) const {
+    if constexpr (NARROW_LOGSUMEXP) {
+      // A thread's few steps can use float32 exponentials; totals are combined in float64.
+      const double x = decode(raw);
+      const double small = expf(x == acc.top ? 0 : -fabsf(static_cast<float>(x - acc.top)));
+      return x > acc.top ? Acc{x, (1 + acc.rest) * small} : Acc{acc.top, acc.rest + small};
+    } else {
+      return (*this)(acc, static_cast<Acc>(R::lift(decode(raw))));
+    }
+  }
+
+  __device__ Raw output(Acc acc) const {
+    if constexpr (NARROW_LOGSUMEXP) {
+      return encode(acc.top + log1pf(static_cast<float>(acc.rest)));
+    } else {
+      return encode(R::lower(acc));
+    }
+  }
+};
+
+// A thread's running total, given the totals of what comes before it at four levels, farthest
+// first. A sum is a + (b + (c + (d + local))), with just those parentheses: the last value of any
+// piece is then, bit for bit, what the next piece starts from, so the sum never steps down between
+// them.
+template <class A>
+struct Running {
+  using Acc = typename A::Acc;
+  Acc before[4], local;
+
+  __device__ Running(const A &op, Acc a, Acc b, Acc c, Acc d)
+      : before{a, b, c, d}, local(A::SERIAL ? A::identity() : op(a, op(b, op(c, d)))) {}
+
+  __device__ Acc total(const A &op) const {
+    return A::SERIAL ? op(before[0], op(before[1], op(before[2], op(before[3], local)))) : local;
+  }
+};
+
+// Widens an input that is narrower than the result, in registers.
+struct Widening {
+  uint32_t sign;     // the sign bit of a signed integer
+  uint32_t largest;  // 1 for bool
+
+  template <class Raw, class In>
+  __device__ Raw apply(In value) const {
+    if constexpr (std::is_same_v<Raw, In> || !std::is_integral_v<In>) {
+      return value;
+    } else {
+      const uint32_t bits = sizeof(In) == 1 && value > largest ? largest : value;
+      return static_cast<Raw>(bits ^ sign) - sign;
+    }
+  }
+};
+
+// COUNT neighbouring elements that move in one instruction.
+template <class T, int COUNT>
+struct alignas(sizeof(T) * COUNT) Vector {
+  T item[COUNT];
+};
+
+}  // namespace pgc

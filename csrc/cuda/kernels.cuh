@@ -1,0 +1,48 @@
+// The kernels of each algebra. The kernels_*.cu files instantiate them, in groups that compile in
+// parallel.
+#pragma once
+
+#include "cuda/flat_scan.cuh"
+#include "cuda/reduce.cuh"
+#include "cuda/tile_scan.cuh"
+
+namespace pgc {
+
+// The kernels that read one type of input as it is.
+struct DirectKernels {
+  void (*flat_scan)(FlatScan);
+  void (*reduce)(Reduction);
+};
+
+struct Kernels {
+  int accumulator_bytes;
+  void (*tile_scan)(TileScan);
+  DirectKernels same_type;
+  DirectKernels widening[3];  // from inputs of 1, 2 and 4 bytes; null where there are none
+};
+
+template <class A, class In>
+DirectKernels direct_kernels() {
+  return {flat_scan<A, In>, reduce<A, In>};
+}
+
+template <pgc_algebra ID>
+Kernels instantiate() {
+  using A = Algebra<ID>;
+  Kernels kernels = {sizeof(typename A::Acc), tile_scan<A>, {}, {}};
+  if constexpr (!A::RECURRENT) kernels.same_type = direct_kernels<A, typename A::Raw>();
+  if constexpr (ID == PGC_ALGEBRA_add_u64 || ID == PGC_ALGEBRA_mul_u64) {
+    kernels.widening[0] = direct_kernels<A, uint8_t>();
+    kernels.widening[1] = direct_kernels<A, uint16_t>();
+    kernels.widening[2] = direct_kernels<A, uint32_t>();
+  }
+  if constexpr (ID == PGC_ALGEBRA_fadd_f64) kernels.widening[2] = direct_kernels<A, float>();
+  return kernels;
+}
+
+#define PGC_DECLARE_KERNELS(M, E) Kernels kernels_##M##_##E();
+#define PGC_DEFINE_KERNELS(M, E) \
+  Kernels kernels_##M##_##E() { return instantiate<PGC_ALGEBRA_##M##_##E>(); }
+PGC_ALGEBRAS(PGC_DECLARE_KERNELS)
+
+}  // namespace pgc

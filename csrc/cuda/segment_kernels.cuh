@@ -1,0 +1,153 @@
+// The small kernels that check segments and put them in the form that the tiled scan reads.
+#pragma once
+
+#include "cuda/boundaries.cuh"
+#include "cuda/look_back.cuh"
+#include "pygpucoll/block.cuh"
+
+namespace pgc {
+
+// Calls visit(i) for the thread's share of 0 to count - 1.
+template <int UNROLL, class Visit>
+__device__ __forceinline__ void each_index(int64_t count, Visit visit) {
+  const int64_t threads = int64_t{gridDim.x} * THREADS;
+#pragma unroll UNROLL
+  for (int64_t i = int64_t{blockIdx.x} * THREADS + threadIdx.x; i < count; i += threads) visit(i);
+}
+
+// Integers of any type and layout. A uint64 that no int64 holds reads as negative.
+struct Integers {
+  const char *data;
+  int64_t stride;
+  pgc_type type;
+
+  __device__ int64_t operator[](int64_t i) const {
+    return static_cast<int64_t>(
+        pgc_integer_of(load_bits(data + i * stride, pgc_size_of(type)).low, type));
+  }
+};
+
+struct Widen {
+  Integers from;
+  int64_t *to;
+  int64_t count;
+};
+
+static __global__ void widen_integers(const __grid_constant__ Widen job) {
+  each_index<1>(job.count, [&](int64_t i) { job.to[i] = job.from[i]; });
+}
+
+struct Check {
+  Offsets offsets;
+  bool from_lengths;
+  uint64_t *verdict;
+};
+
+// Sums of lengths may have wrapped, but not before the first bad one: up to there they are at most
+// n, so the next is below its predecessor or above n just if that length is bad.
+template <class Offset>
+static __global__ void check_offsets(const __grid_constant__ Check job) {
+  const auto *const offsets = static_cast<const Offset *>(job.offsets.data);
+  const int64_t n = job.offsets.n, count = job.offsets.count;
+  uint64_t first_bad = PGC_SEGMENTS_GOOD;
+  const auto note = [&](bool bad, uint64_t position) {
+    if (bad && position < first_bad) first_bad = position;
+  };
+  each_index<8>(count, [&](int64_t i) {
+    const Offset begin = offsets[i], end = offsets[i + 1];
+    note((end < begin) | (end > n), job.from_lengths ? i : i + 1);
+  });
+  if (blockIdx.x == 0 && threadIdx.x == 0) {
+    note(offsets[0] != 0, 0);
+    note(offsets[count] != n, count);
+  }
+  if (first_bad != PGC_SEGMENTS_GOOD) {
+    atomicMin(reinterpret_cast<unsigned long long *>(job.verdict), first_bad);
+  }
+}
+
+struct Cutting {
+  Offsets offsets;
+  int64_t rows, segments, tiles;
+  int tile_rows;
+  Cut *cuts;
+};
+
+// Rows and the ends of segments are merged into one sequence, which is cut evenly. So no tile has
+// much more work than another, however many segments are empty.
+static __global__ void find_cuts(const __grid_constant__ Cutting job) {
+  each_index<1>(job.tiles + 1, [&](int64_t tile) {
+    const int64_t units = clamp<int64_t>(tile * job.tile_rows, 0, job.rows + job.segments);
+    int64_t ended = clamp<int64_t>(units - job.rows, 0, job.segments);
+    int64_t most = clamp<int64_t>(units, 0, job.segments);
+    while (ended < most) {
+      const int64_t middle = most - (most - ended) / 2;
+      if (job.offsets[middle] + middle <= units) {
+        ended = middle;
+      } else {
+        most = middle - 1;
+      }
+    }
+    const int64_t row = units - ended;
+    // A segment's end stays with its last row.
+    if (ended < job.segments && job.offsets[ended + 1] == row && job.offsets[ended] < row) ended++;
+    job.cuts[tile] = {row, ended};
+  });
+}
+
+constexpr int MARKS_PER_THREAD = 64;
+
+struct HeadSearch {
+  Marks marks;
+  uint64_t *total;   // for count_marked
+  int64_t *offsets;  // for list_marked: count + 1 of them
+  int64_t count;
+  Chain chain;
+};
+
+struct HeadMemory {
+  pygpucoll::BlockStorage<uint64_t, THREADS> storage;
+  uint64_t before;
+  unsigned position;
+};
+
+struct Add {
+  __device__ uint64_t operator()(uint64_t a, uint64_t b) const { return a + b; }
+};
+
+static __global__ void count_marked(const __grid_constant__ HeadSearch job) {
+  uint64_t count = 0;
+  each_index<2>((job.marks.n + 15) / 16,
+                [&](int64_t i) { count += __popc(heads_from(job.marks, 16 * i)); });
+  count = pygpucoll::block_reduce(count, Add{},
+                                  reinterpret_cast<HeadMemory *>(shared_memory())->storage);
+  if (threadIdx.x == 0) atomicAdd(reinterpret_cast<unsigned long long *>(job.total), count);
+}
+
+// Turns flags or keys into offsets, by a scan of the number of heads.
+static __global__ void list_marked(const __grid_constant__ HeadSearch job) {
+  auto &shared = *reinterpret_cast<HeadMemory *>(shared_memory());
+  const unsigned position = take_ticket(job.chain, shared.position);
+  const int64_t first = (int64_t{position} * THREADS + threadIdx.x) * MARKS_PER_THREAD;
+  uint64_t heads = 0, count = 0, total = 0;
+#pragma unroll
+  for (int row = 0; row < MARKS_PER_THREAD; row += 16) {
+    const unsigned some = first + row < job.marks.n ? heads_from(job.marks, first + row) : 0;
+    heads |= uint64_t{some} << row;
+    count += __popc(some);
+  }
+  uint64_t index = pygpucoll::block_exclusive_scan(count, 0, Add{}, shared.storage, &total);
+  if (threadIdx.x < 32) {
+    const auto before =
+        look_back<false, uint64_t>(job.chain, 5, position, 0, true, total, 0, 0, Add{});
+    if (threadIdx.x == 0) shared.before = before.group + before.tile;
+  }
+  __syncthreads();
+  for (index += shared.before; heads && index < static_cast<uint64_t>(job.count);
+       heads &= heads - 1) {
+    job.offsets[index++] = first + lowest_bit(heads);
+  }
+  if (first == 0) job.offsets[job.count] = job.marks.n;
+}
+
+}  // namespace pgc

@@ -1,0 +1,103 @@
+// The stream operations of one job. After the first error the rest do nothing, so that the code
+// that plans launches reads straight through. Scratch memory is freed, in stream order, at the end.
+#pragma once
+
+#include <climits>
+
+#include "cuda/enqueue.h"
+#include "cuda/look_back.cuh"
+#include "cuda/tuning.h"
+
+namespace pgc {
+
+constexpr int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+constexpr int64_t round_up(int64_t a, int64_t b) { return divide_up(a, b) * b; }
+
+class Sequence {
+ public:
+  explicit Sequence(const pgc_launcher &launcher) : launcher_(launcher) {}
+
+  int multiprocessors() const { return launcher_.multiprocessors; }
+
+  template <class T>
+  T *scratch(int64_t count) {
+    void *memory = nullptr;
+    if (held_count_ == MOST_HELD || count > INT64_MAX / static_cast<int64_t>(sizeof(T))) {
+      note(cudaErrorMemoryAllocation);
+    }
+    if (!error_) {
+      note(cudaMallocFromPoolAsync(&memory, count * sizeof(T), launcher_.pool, launcher_.stream));
+    }
+    if (error_) return nullptr;
+    held_[held_count_++] = memory;
+    return static_cast<T *>(memory);
+  }
+
+  template <class T>
+  void fill(T *memory, int64_t count, int byte) {
+    if (!error_) note(cudaMemsetAsync(memory, byte, count * sizeof(T), launcher_.stream));
+  }
+
+  template <class T>
+  T *filled_scratch(int64_t count, int byte) {
+    T *const memory = scratch<T>(count);
+    fill(memory, count, byte);
+    return memory;
+  }
+
+  // The descriptors for `positions` tiles in each of `columns` columns.
+  Chain chain(int64_t positions, int64_t columns, int accumulator_bytes, int log_width) {
+    constexpr int64_t TICKET_WORDS = 16;
+    Chain chain = {};
+    chain.positions = static_cast<unsigned>(positions);
+    chain.log_width = log_width;
+    chain.pitch =
+        round_up(columns * descriptor_words(accumulator_bytes), tuning::DESCRIPTOR_SPACING / 8);
+    if (positions == 1) return chain;
+    const int64_t tiles = log_width ? positions * chain.pitch : 0;
+    const int64_t groups = (positions >> log_width) * chain.pitch;
+    if (auto *const words = filled_scratch<uint64_t>(TICKET_WORDS + tiles + groups, 0)) {
+      chain.ticket = reinterpret_cast<unsigned *>(words);
+      chain.tiles = words + TICKET_WORDS;
+      chain.groups = chain.tiles + tiles;
+    }
+    return chain;
+  }
+
+  template <class Parameters>
+  void launch(void (*kernel)(Parameters), int64_t blocks, int shared_bytes, const Parameters &job) {
+    if (blocks > INT_MAX) note(cudaErrorInvalidValue);
+    if (error_) return;
+    note(pgc::launch(kernel, static_cast<unsigned>(blocks), THREADS, shared_bytes, launcher_.stream,
+                     job));
+  }
+
+  void download(uint64_t *host, const uint64_t *word) {
+    if (error_) return;
+    note(cudaMemcpyAsync(host, word, sizeof *word, cudaMemcpyDeviceToHost, launcher_.stream));
+  }
+
+  void record(cudaEvent_t event) {
+    if (!error_) note(cudaEventRecord(event, launcher_.stream));
+  }
+
+  // Must be called. Returns the first error.
+  cudaError_t finish() {
+    while (held_count_) note(cudaFreeAsync(held_[--held_count_], launcher_.stream));
+    return error_;
+  }
+
+ private:
+  static constexpr int MOST_HELD = 16;
+
+  void note(cudaError_t error) {
+    if (!error_) error_ = error;
+  }
+
+  const pgc_launcher &launcher_;
+  cudaError_t error_ = cudaSuccess;
+  void *held_[MOST_HELD] = {};
+  int held_count_ = 0;
+};
+
+}  // namespace pgc

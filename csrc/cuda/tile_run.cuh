@@ -1,0 +1,147 @@
+// One thread's run: some neighbouring rows of one column of a tile in shared memory.
+//
+// The rows before its first head are open: they go on from earlier runs. The rest are closed, and
+// can be scanned at once.
+#pragma once
+
+#include "cuda/tile_heads.cuh"
+
+namespace pgc {
+
+template <class A>
+class Run {
+  using Acc = typename A::Acc;
+  using Raw = typename A::Raw;
+  using Value = typename A::Value;
+
+ public:
+  // The run's `index` counts in scan order. Past the tile's edge it is empty.
+  __device__ Run(const TileScan &job, const Tile &tile, Raw *items, const Raw *decays, int index)
+      : job_(job),
+        tile_(tile),
+        op_(job.plan),
+        items_(items),
+        decays_(decays),
+        count_(clamp(tile.rows - index * job.run_rows, 0, job.run_rows)),
+        first_row_(job.reverse ? tile.rows - 1 - index * job.run_rows : index * job.run_rows),
+        heads_(heads_of_run(job, tile, index * job.run_rows, count_)),
+        open_(heads_ ? lowest_bit(heads_) : count_) {}
+
+  // Scans the closed rows of a column in place. Returns the total since the last head.
+  __device__ Segmented<Acc> scan_closed(int column) {
+    column_ = column;
+    if (op_.cleans()) each_row<1>(0, count_, [&](Raw &item, Value) { item = op_.clean(item); });
+    if (A::RECURRENT && open_ > 0) begin_segment(0);
+    open_total_ = A::identity();
+    each_row<BATCH, false>(
+        0, open_, [&](Raw item, Value decay) { open_total_ = step(open_total_, item, decay); });
+
+    Acc total = open_total_;
+    Raw previous = {};
+    uint64_t heads = heads_ >> open_;
+#pragma unroll 1
+    for (int row = open_, end = count_; row < count_; row = end) {
+      const Acc start = begin_segment(row);
+      const Raw first = job_.initial.given ? op_.output(start) : from_bits<Raw>(job_.plan.empty);
+      if (job_.by_segment) {
+        end = heads > 1 ? row + 1 + lowest_bit(heads >> 1) : count_;
+      }
+      each_row<BATCH>(row, end, [&](Raw &item, Value decay) {
+        const bool head = (heads & 1) != 0;
+        heads >>= 1;
+        total = step(head ? start : total, item, decay);
+        const Raw inclusive = op_.output(total);
+        item = !job_.exclusive ? inclusive : head ? first : previous;
+        previous = inclusive;
+      });
+    }
+    return {total, heads_ != 0};
+  }
+
+  // Scans the open rows of that column. A reduction needs only the last of them.
+  __device__ void scan_open(Running<A> running) {
+    if (open_ == 0) return;
+    if (job_.reduce) {
+      running.local = op_(running.local, open_total_);
+      items_[index_of(open_ - 1)] = op_.output(running.total(op_));
+      return;
+    }
+    if (A::RECURRENT && job_.by_segment) begin_segment(0);
+    Raw previous = op_.output(running.total(op_));
+    each_row<BATCH>(0, open_, [&](Raw &item, Value decay) {
+      running.local = step(running.local, item, decay);
+      const Raw inclusive = op_.output(running.total(op_));
+      item = job_.exclusive ? previous : inclusive;
+      previous = inclusive;
+    });
+  }
+
+ private:
+  static constexpr int BATCH = A::LIGHT ? 4 : 1;
+
+  __device__ int tile_row(int row) const {
+    return job_.reverse ? first_row_ - row : first_row_ + row;
+  }
+  __device__ int index_of(int row) const { return tile_row(row) * job_.tile_columns + column_; }
+
+  __device__ Acc step(Acc acc, Raw item, Value decay) const {
+    if constexpr (A::RECURRENT) {
+      return op_(acc, Acc{decay, op_.decode(item)});
+    } else {
+      return op_.step(acc, item);
+    }
+  }
+
+  // Takes the decay of the segment that holds a row, and returns what that segment starts from.
+  __device__ Acc begin_segment(int row) {
+    const int64_t column = tile_.first_column + column_;
+    const int64_t segment = job_.by_segment ? segment_of(job_, tile_.first_row + tile_row(row),
+                                                         tile_.first_segment, tile_.segments)
+                                            : 0;
+    if constexpr (A::RECURRENT) {
+      if (job_.decay_kind != Decay::BY_ELEMENT) {
+        decay_ = from_bits<Value>(element_as(job_.decay, segment, column, job_.plan.start_type));
+      }
+    }
+    if (!job_.initial.given) return A::identity();
+    return op_.start(element_as(job_.initial, segment, column, job_.plan.start_type));
+  }
+
+  // Calls visit(item, decay) in scan order. Reading COUNT rows before any is written lets their
+  // steps overlap.
+  template <int COUNT, bool WRITES = true, class Visit>
+  __device__ void each_row(int row, int end, Visit visit) const {
+    const int stride = job_.reverse ? -job_.tile_columns : job_.tile_columns;
+    const bool by_element = A::RECURRENT && job_.decay_kind == Decay::BY_ELEMENT;
+#pragma unroll 1
+    for (int index = index_of(row); row + COUNT <= end; row += COUNT, index += COUNT * stride) {
+      Raw item[COUNT];
+      Value decay[COUNT];
+#pragma unroll
+      for (int i = 0; i < COUNT; i++) {
+        item[i] = items_[index + i * stride];
+        decay[i] = by_element ? op_.decode(decays_[index + i * stride]) : decay_;
+      }
+#pragma unroll
+      for (int i = 0; i < COUNT; i++) {
+        visit(item[i], decay[i]);
+        if (WRITES) items_[index + i * stride] = item[i];
+      }
+    }
+    if constexpr (COUNT > 1) each_row<1, WRITES>(row, end, visit);
+  }
+
+  const TileScan &job_;
+  const Tile &tile_;
+  const A op_;
+  Raw *const items_;
+  const Raw *const decays_;
+  const int count_, first_row_;
+  const uint64_t heads_;
+  const int open_;
+  int column_ = 0;
+  Acc open_total_ = {};
+  Value decay_ = {};
+};
+
+}  // namespace pgc

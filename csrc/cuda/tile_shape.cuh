@@ -1,0 +1,154 @@
+// Chooses the shape of the tiled scan's tiles, and their place in shared memory.
+#pragma once
+
+#include <algorithm>
+
+#include "cuda/sequence.cuh"
+#include "cuda/tile_heads.cuh"
+
+namespace pgc {
+
+class TileShaper {
+ public:
+  // Needs the job's sizes, boundaries, decay_kind and carry.
+  TileShaper(TileScan &job, int accumulator_bytes, int multiprocessors)
+      : job_(job),
+        size_(pgc_size_of(job.plan.type)),
+        link_bytes_(accumulator_bytes + std::min(accumulator_bytes, 8)),
+        regular_(!job.marks.data && !job.offsets.data),
+        units_(job.rows == 0 || job.offsets.data ? job.rows + job.segments : job.rows),
+        wanted_tiles_(int64_t{multiprocessors} * tuning::TILES_PER_MULTIPROCESSOR) {}
+
+  // Sets the rest of the job's geometry. Returns the bytes of shared memory.
+  int choose() {
+    if (!try_wide() && !try_whole_lanes()) span_tiles();
+    job_.strips = static_cast<unsigned>(divide_up(job_.columns, job_.tile_columns));
+    return lay_out();
+  }
+
+  int64_t positions() const { return divide_up(units_, job_.tile_rows); }
+
+  // The look-back's width: enough to reach across the tiles that are under way.
+  int log_width() const {
+    int log = 0;
+    const auto reach = [&] { return int64_t{job_.strips} << 2 * log; };
+    const auto has_threads = [&] { return job_.tile_columns << (log + 1) <= THREADS; };
+    while (log < 5 && (job_.tile_columns <= WARPS ||
+                       reach() < (has_threads() ? tuning::FULL_REACH : tuning::LEAST_REACH))) {
+      log++;
+    }
+    return log;
+  }
+
+ private:
+  int planes() const { return job_.decay_kind == Decay::BY_ELEMENT ? 2 : 1; }
+
+  int lay_out() {
+    int end = 16;
+    const auto take = [&](int64_t bytes) {
+      const int start = end;
+      end += static_cast<int>(round_up(bytes, 16));
+      return start;
+    };
+    const int64_t links = job_.runs_are_whole ? 0 : job_.tile_columns * link_bytes_;
+    const int64_t plane =
+        std::min<int64_t>(job_.tile_rows, job_.rows) * job_.tile_columns * size_ + 16;
+    job_.memory.runs = take(job_.runs * links);
+    job_.memory.squads = take(divide_up(job_.runs, SQUAD) * links);
+    job_.memory.before = take(job_.chained || carries() ? 2 * links : 0);
+    job_.memory.boundaries = take(regular_ ? 0 : 4 * boundary_words(job_.tile_rows));
+    job_.memory.decay = take((planes() - 1) * plane);
+    job_.memory.items = take(plane);
+    return end;
+  }
+
+  bool carries() const { return job_.carry.in || job_.carry.out; }
+
+  bool fits(int columns, int runs, int64_t run_rows) {
+    if (run_rows > MOST_RUN_ROWS) return false;
+    job_.tile_columns = columns;
+    job_.runs = runs;
+    job_.run_rows = static_cast<int>(run_rows);
+    job_.tile_rows = runs * job_.run_rows;
+    return lay_out() <= tuning::TILE_SHARED_BYTES;
+  }
+
+  // Gives every thread the longest run that fits, in steps of `step` rows from `least`; shorter, if
+  // there would be too few tiles. False if none fits.
+  bool fill(int columns, int64_t least, int64_t step) {
+    const int runs = THREADS / columns;
+    const int64_t all = divide_up(units_, runs);
+    const int64_t share = divide_up(all * divide_up(job_.columns, columns), wanted_tiles_);
+    const int64_t room = tuning::TILE_SHARED_BYTES / (runs * columns * size_ * planes());
+    const int64_t most = std::min<int64_t>(room, MOST_RUN_ROWS);
+    // One tile needs no scratch memory, which saves more than small tiles would.
+    const int64_t wanted = std::max(all <= most ? all : std::max<int64_t>(share, 7), least);
+    for (int64_t rows = least + divide_up(std::min(wanted, most) - least, step) * step;
+         rows >= least; rows -= step) {
+      if (fits(columns, runs, rows)) return true;
+    }
+    return false;
+  }
+
+  // The strips' width, as near `most` as leaves them even and on the 32-byte grid.
+  int strip_width(int most) const {
+    if (job_.columns <= most) return static_cast<int>(job_.columns);
+    const int64_t even = divide_up(job_.columns, divide_up(job_.columns, most));
+    return static_cast<int>(std::min<int64_t>(round_up(even, std::max(32 / size_, 1)), most));
+  }
+
+  // Few rows and many columns: a tile has all the rows, and a thread takes several columns.
+  bool try_wide() {
+    if (carries() || job_.columns <= THREADS || units_ > MOST_RUN_ROWS) return false;
+    job_.runs_are_whole = true;
+    const int64_t room = tuning::TILE_SHARED_BYTES / (units_ * size_ * planes() * THREADS);
+    const int64_t share = divide_up(job_.columns, wanted_tiles_ * THREADS);
+    for (int64_t turns = std::min(room, share); turns > 0; turns--) {
+      if (fits(static_cast<int>(turns) * THREADS, 1, units_)) return true;
+    }
+    return job_.runs_are_whole = false;
+  }
+
+  // Short lanes: a tile holds whole ones, and so waits for no other.
+  bool try_whole_lanes() {
+    if (job_.offsets.data || job_.rows == 0) return false;
+    const int64_t n = job_.offsets.n;
+    for (int most = THREADS; most * size_ >= 128; most /= 2) {
+      const int columns = strip_width(most);
+      // A run can be whole lanes too, if that costs few bank conflicts.
+      const bool few_conflicts = columns * size_ >= 64 || n % 2 == 1;
+      job_.runs_are_whole = !carries() && few_conflicts && fill_with_whole_runs(columns, n);
+      if (job_.runs_are_whole) return true;
+      if (!fill(columns, std::min<int64_t>(divide_up(n, THREADS / columns), INT_MAX) | 1, 2))
+        continue;
+      const int whole = static_cast<int>(job_.tile_rows / n * n);
+      if (whole >= job_.rows || 4 * whole >= 3 * job_.tile_rows) {
+        job_.tile_rows = whole;
+        return true;
+      }
+    }
+    return false;
+  }
+
+  bool fill_with_whole_runs(int columns, int64_t n) {
+    job_.runs_are_whole = true;
+    return n <= MOST_RUN_ROWS && fill(columns, n, columns * size_ >= 64 ? n : 2 * n);
+  }
+
+  // Long lanes or segments. Runs have an odd length, which spreads them over the banks.
+  void span_tiles() {
+    job_.runs_are_whole = false;
+    job_.chained = job_.rows > 0;
+    for (int most = std::min(tuning::STRIP_BYTES / size_, THREADS); !fill(strip_width(most), 1, 2);)
+      most /= 2;
+    job_.chained = job_.chained && positions() > 1;
+  }
+
+  TileScan &job_;
+  const int size_, link_bytes_;
+  const bool regular_;
+  const int64_t units_;  // rows, and the segments that are shared out with them
+  const int64_t wanted_tiles_;
+};
+
+}  // namespace pgc

@@ -1,0 +1,64 @@
+// Describes a job's operands to the kernels.
+#include "cuda/planning.cuh"
+
+namespace pgc {
+namespace {
+
+// Appends dimensions, fastest first, joining each to the one before where this operand allows it.
+void append(View &view, Axes &axes, const pgc_dims &dims, pgc_role role) {
+  for (int d = dims.count - 1; d >= 0; d--) {
+    const Axis axis = {dims.dim[d].size, dims.dim[d].stride[role]};
+    Axis &last =
+        axes.slower_count ? view.slower[axes.first_slower + axes.slower_count - 1] : axes.fastest;
+    if (last.size == 1) {
+      last = axis;
+    } else if (axis.stride == last.size * last.stride) {
+      last.size *= axis.size;
+    } else if (axis.size != 1) {
+      view.slower[axes.first_slower + axes.slower_count++] = axis;
+    }
+    view.plain = view.plain && axis.stride % pgc_size_of(view.type) == 0;
+  }
+}
+
+}  // namespace
+
+Source source_of(const pgc_operand &operand, pgc_type type) {
+  Source source = {};
+  source.type = operand.type;
+  source.given = operand.data != nullptr;
+  if (source.given && operand.on_gpu) {
+    source.data = operand.data;
+    source.plain =
+        operand.type == type && reinterpret_cast<uintptr_t>(operand.data) % pgc_size_of(type) == 0;
+  } else if (source.given) {
+    memcpy(&source.constant, operand.data, pgc_size_of(operand.type));
+    source.constant = pgc_cast(source.constant, operand.type, type);
+  }
+  return source;
+}
+
+void describe(View &view, const pgc_job &job, pgc_role role, pgc_type type, const pgc_dims &rest) {
+  static_cast<Source &>(view) = source_of(job.operand[role], type);
+  view.rows = view.columns = {{1, 0}, 0, 0};
+  view.transfer = Transfer::ELEMENTS;
+  if (!view.data) return;
+  append(view, view.rows, rest, role);
+  append(view, view.rows, job.outer, role);
+  view.columns.first_slower = view.rows.slower_count;
+  append(view, view.columns, job.inner, role);
+}
+
+pgc_dims segment_dims(const pgc_job &job) {
+  pgc_dims dims = {};
+  dims.size = job.segments.form == PGC_UNSEGMENTED ? 1 : job.segments.count;
+  if (dims.size > 1) {
+    dims.count = 1;
+    dims.dim[0].size = dims.size;
+    dims.dim[0].stride[PGC_OUT] = job.segments.out_stride;
+    dims.dim[0].stride[PGC_INITIAL] = job.segments.initial_stride;
+  }
+  return dims;
+}
+
+}  // namespace pgc
