@@ -1,0 +1,26 @@
+"""Reduce, scan, segmented scan and linear recurrence at memory speed, on the GPU and the CPU."""
+
+from pygpucoll._info import __version__, get_include, info
+from pygpucoll._scans import (
+    exclusive_scan,
+    exclusive_sum,
+    inclusive_scan,
+    inclusive_sum,
+    linear_recurrence,
+    reduce,
+)
+from pygpucoll._segments import segmented_reduce, segmented_scan
+
+__all__ = [
+    "__version__",
+    "exclusive_scan",
+    "exclusive_sum",
+    "get_include",
+    "inclusive_scan",
+    "inclusive_sum",
+    "info",
+    "linear_recurrence",
+    "reduce",
+    "segmented_reduce",
+    "segmented_scan",
+]

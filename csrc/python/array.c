@@ -1,0 +1,159 @@
+#include "python/array.h"
+#include "python/dtypes.h"
+#include "python/streams.h"
+
+bool pgc_set_shape(pgc_array *array, int64_t rank, const int64_t *shape, const int64_t *strides,
+                   int unit) {
+  if (rank < 0 || rank > PGC_MAX_RANK) {
+    return pgc_raise(PyExc_ValueError, "%s has %lld dimensions; the limit is %d", array->name,
+                     (long long)rank, PGC_MAX_RANK);
+  }
+  array->rank = (int)rank;
+  array->size = 1;
+  int64_t dense = pgc_size_of(array->operand.type);
+  for (int d = array->rank - 1; d >= 0; d--) {
+    array->shape[d] = shape[d];
+    // Unsigned, because CuPy's DLPack strides are negative only once they are multiplied back.
+    array->stride[d] = strides ? (int64_t)((uint64_t)strides[d] * (uint64_t)unit) : dense;
+    if (shape[d] < 0 || __builtin_mul_overflow(dense, shape[d] ? shape[d] : 1, &dense)) {
+      return pgc_raise(PyExc_ValueError, "%s has a negative or impossibly large size", array->name);
+    }
+    array->size *= shape[d];
+  }
+  return true;
+}
+
+static bool read_numpy(PyArrayObject *source, pgc_array *array) {
+  PyArray_Descr *descr = PyArray_DESCR(source);
+  array->operand = (pgc_operand){.data = PyArray_BYTES(source),
+                                 .type = pgc_type_of_descr(descr),
+                                 .swapped = PyArray_ISBYTESWAPPED(source)};
+  array->read_only = !PyArray_ISWRITEABLE(source);
+  if (array->operand.type == PGC_TYPE_COUNT) {
+    return pgc_unsupported_type(array->name, (PyObject *)descr);
+  }
+  return pgc_set_shape(array, PyArray_NDIM(source), PyArray_SHAPE(source), PyArray_STRIDES(source),
+                       1);
+}
+
+static bool read_integers(PyObject *tuple, int64_t numbers[PGC_MAX_RANK]) {
+  for (Py_ssize_t d = 0; d < PyTuple_Size(tuple) && d < PGC_MAX_RANK; d++) {
+    numbers[d] = PyLong_AsLongLong(PyTuple_GetItem(tuple, d));
+    if (PyErr_Occurred()) return false;
+  }
+  return !PyErr_Occurred();
+}
+
+static bool read_description(PyObject *source, pgc_array *array) {
+  unsigned long long address;
+  int read_only;
+  PyObject *owner, *dtype, *shape, *strides;
+  int64_t sizes[PGC_MAX_RANK], steps[PGC_MAX_RANK];
+  if (!PyArg_ParseTuple(source, "OKpOOO", &owner, &address, &read_only, &dtype, &shape, &strides)) {
+    return false;
+  }
+  array->operand = (pgc_operand){.data = (char *)(uintptr_t)address, .on_gpu = true};
+  array->read_only = read_only;
+  return pgc_parse_type(dtype, array->name, &array->operand.type) && read_integers(shape, sizes) &&
+         (strides == Py_None || read_integers(strides, steps)) &&
+         pgc_set_shape(array, PyTuple_Size(shape), sizes, strides == Py_None ? NULL : steps, 1) &&
+         pgc_find_device(array);
+}
+
+bool pgc_read_source(PyObject *source, pgc_array *array) {
+  array->owner = Py_NewRef(source);
+  if (PyArray_Check(source)) return read_numpy((PyArrayObject *)source, array);
+  if (PyTuple_Check(source)) return read_description(source, array);
+  if (!pgc_read_dlpack(source, array)) return false;
+  return array->operand.data || array->size == 0 ||
+         pgc_raise(PyExc_ValueError, "%s has elements but no memory", array->name);
+}
+
+static bool borrow_from_library(PyObject *object, pgc_stream work, bool to_write,
+                                pgc_array *array) {
+  PyObject *stream = pgc_stream_object(work);
+  if (!stream) return false;
+  PyObject *loan = PyObject_CallMethodObjArgs(array->library, pgc_objects.lend, object, stream,
+                                              to_write ? Py_True : Py_False, NULL);
+  Py_DECREF(stream);
+  if (!loan) return false;
+  array->pooled = PyTuple_GetItem(loan, 2) == Py_True;
+  const bool read = pgc_parse_stream(PyTuple_GetItem(loan, 1), &array->stream) &&
+                    pgc_read_source(PyTuple_GetItem(loan, 0), array);
+  Py_DECREF(loan);
+  return read;
+}
+
+bool pgc_borrow(PyObject *object, pgc_stream work, bool to_write, pgc_array *array) {
+  if (PyArray_CheckExact(object)) return pgc_read_source(object, array);
+  array->library =
+      PyObject_CallMethodObjArgs(pgc_objects.interchange, pgc_objects.library_of, object, NULL);
+  if (!array->library) return false;
+  if (array->library != Py_None) return borrow_from_library(object, work, to_write, array);
+  Py_CLEAR(array->library);
+  if (to_write && !PyArray_Check(object)) return pgc_wrong_type("out must be an array", object);
+  PyObject *converted = PyArray_FROM_O(object);
+  const bool read = converted && pgc_read_source(converted, array);
+  Py_XDECREF(converted);
+  return read;
+}
+
+void pgc_release(pgc_array *array) {
+  Py_CLEAR(array->owner);
+  Py_CLEAR(array->library);
+}
+
+bool pgc_is_compact(const pgc_array *array) {
+  int64_t dense = pgc_size_of(array->operand.type);
+  for (int d = array->rank - 1; d >= 0; d--) {
+    if (array->shape[d] == 1 || array->stride[d] == 0) continue;
+    if (array->stride[d] != dense) return false;
+    dense *= array->shape[d];
+  }
+  return !array->operand.swapped;
+}
+
+// A NumPy view of the array, in which every broadcast dimension has size 1.
+static PyObject *view_distinct_elements(const pgc_array *array) {
+  npy_intp shape[PGC_MAX_RANK];
+  for (int d = 0; d < array->rank; d++) shape[d] = array->stride[d] ? array->shape[d] : 1;
+  PyArray_Descr *descr = pgc_storage_descr_of(array->operand.type);
+  if (array->operand.swapped) {
+    PyArray_Descr *native = descr;
+    descr = PyArray_DescrNewByteorder(native, NPY_SWAP);
+    Py_DECREF(native);
+    if (!descr) return NULL;
+  }
+  return PyArray_NewFromDescr(&PyArray_Type, descr, array->rank, shape, array->stride,
+                              array->operand.data, 0, NULL);
+}
+
+bool pgc_replace_by_copy(pgc_array *array) {
+  if (array->size == 0) return true;
+  PyObject *view = view_distinct_elements(array);
+  if (!view) return false;
+  PyObject *copy =
+      PyArray_CastToType((PyArrayObject *)view, pgc_storage_descr_of(array->operand.type), 0);
+  Py_DECREF(view);
+  if (!copy) return false;
+  Py_DECREF(array->owner);
+  array->owner = copy;
+  array->operand.data = PyArray_BYTES((PyArrayObject *)copy);
+  array->operand.swapped = false;
+  for (int d = 0; d < array->rank; d++) {
+    if (array->stride[d]) array->stride[d] = PyArray_STRIDE((PyArrayObject *)copy, d);
+  }
+  return true;
+}
+
+pgc_footprint pgc_array_footprint(const pgc_array *array) {
+  pgc_footprint footprint = pgc_element_footprint(array->operand);
+  for (int d = 0; d < array->rank; d++) {
+    pgc_extend_footprint(&footprint, array->shape[d], array->stride[d]);
+  }
+  return footprint;
+}
+
+PyObject *pgc_tuple_of(const int64_t *numbers, int count) {
+  return PyArray_IntTupleFromIntp(count, numbers);
+}

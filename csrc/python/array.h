@@ -1,0 +1,54 @@
+// An argument's memory, whichever library it belongs to.
+#ifndef PGC_PYTHON_ARRAY_H
+#define PGC_PYTHON_ARRAY_H
+
+#include "python/api.h"
+
+#include "core/layout.h"
+#include "core/overlap.h"
+
+// A CUDA stream, or none.
+typedef struct {
+  bool known;
+  uintptr_t handle;  // 0 for the legacy default stream
+} pgc_stream;
+
+typedef struct {
+  const char *name;  // of the argument, for errors
+  // Strong references. `owner` keeps the memory alive, and is NULL if the argument was not given.
+  // `library` is a Library of _library.py, or NULL for NumPy.
+  PyObject *owner, *library;
+  pgc_operand operand;
+  bool read_only;
+
+  int device;         // of a GPU array; -1 if it is empty and does not say
+  pgc_stream stream;  // where its library is working on it
+  bool pooled;        // that is the library's current stream, which also orders its allocator
+
+  int rank;
+  int64_t size;
+  int64_t shape[PGC_MAX_RANK], stride[PGC_MAX_RANK];  // strides in bytes
+} pgc_array;
+
+// `work` is the stream that the call will use, if that is known yet. Whether or not this succeeds,
+// the array must be released.
+bool pgc_borrow(PyObject *object, pgc_stream work, bool to_write, pgc_array *array);
+void pgc_release(pgc_array *array);
+
+// Reads what a Library handed over: see Source in _library.py.
+bool pgc_read_source(PyObject *source, pgc_array *array);
+// The same for a DLPack capsule, or an object whose type has DLPack's table of C functions.
+bool pgc_read_dlpack(PyObject *source, pgc_array *array);
+
+// Sets `rank`, `shape`, `size` and `stride`, from strides in `unit`s, or in C order if NULL.
+bool pgc_set_shape(pgc_array *array, int64_t rank, const int64_t *shape, const int64_t *strides,
+                   int unit);
+
+// Replaces a host array by a C-ordered copy in native byte order. What was broadcast stays so.
+bool pgc_replace_by_copy(pgc_array *array);
+bool pgc_is_compact(const pgc_array *array);
+
+pgc_footprint pgc_array_footprint(const pgc_array *array);
+PyObject *pgc_tuple_of(const int64_t *numbers, int count);
+
+#endif

@@ -1,0 +1,95 @@
+// One call of a public function, on its way from arguments to a job. driver.c takes the steps.
+#ifndef PGC_PYTHON_CALL_H
+#define PGC_PYTHON_CALL_H
+
+#include "python/array.h"
+
+#include "core/workers.h"
+
+// As they were passed. An object that was left out is NULL or None.
+typedef struct {
+  PyObject *a, *op, *decay, *axis, *initial, *dtype, *out, *device, *stream;
+  PyObject *segments[PGC_KEYS + 1];  // by pgc_form
+  int reduce, segmented;
+  int keepdims, exclusive, reverse, include_initial, ignore_nan, check;
+} pgc_arguments;
+
+static inline bool pgc_given(PyObject *argument) { return argument && argument != Py_None; }
+
+typedef struct {
+  int rank;
+  int64_t size[PGC_MAX_RANK];
+  int axis[PGC_MAX_RANK];  // the axis of the input that each one stands for
+} pgc_shape;
+
+// While the GIL is released.
+typedef struct {
+  PyThreadState *thread;
+  int64_t next_check;  // of signals, in milliseconds
+  bool raised;         // by a signal handler
+} pgc_absence;
+
+enum { PGC_SEGMENTS_ARRAY = PGC_OPERANDS, PGC_ARRAYS };
+
+typedef struct {
+  const pgc_arguments *arguments;
+  PyObject *result;  // a strong reference
+  pgc_op op;
+  bool broadcast;  // the input has grown to match the decay
+  uint64_t axes;   // bit d: the input's axis d is scanned or reduced
+  int axis;        // the only one, or -1 if the input is flattened or several are reduced
+
+  int device;  // -1 for the CPU
+  pgc_stream stream;
+  pgc_workers workers;
+  pgc_absence absence;
+
+  pgc_array array[PGC_ARRAYS];  // by pgc_role, and then the segments
+  pgc_job job;
+  pgc_job first;  // fills the extra slice of include_initial
+} pgc_call;
+
+PyObject *pgc_drive(const pgc_arguments *arguments);
+
+// operators.c
+PyObject *pgc_make_operator_table(void);
+bool pgc_choose_plan(pgc_call *call);
+bool pgc_borrow_initial(pgc_call *call);
+
+// shapes.c
+bool pgc_read_axes(pgc_call *call);
+bool pgc_broadcast_decay(pgc_call *call);
+// The shape of the reduction that matches a call, which `initial` broadcasts to.
+void pgc_reduced_shape(const pgc_call *call, pgc_shape *shape);
+void pgc_result_shape(const pgc_call *call, pgc_shape *shape);
+// Along dimension d of `rank`, of an array that is lined up with the last of them.
+int64_t pgc_broadcast_stride(const pgc_array *array, int rank, int d);
+bool pgc_check_shapes(const pgc_call *call, const pgc_shape *result);
+
+// segments.c
+bool pgc_borrow_segments(pgc_call *call);
+// Checks them and counts them, as far as this call needs.
+bool pgc_prepare_segments(pgc_call *call);
+
+// result.c
+bool pgc_borrow_out(pgc_call *call);
+bool pgc_allocate_result(pgc_call *call, const pgc_shape *shape);
+
+// jobs.c
+bool pgc_make_jobs(pgc_call *call);
+
+// devices.c
+bool pgc_choose_device(pgc_call *call);
+
+// host.c
+bool pgc_count_threads(int64_t elements, int *threads);
+// Between these two, `workers` is ready for work on that many elements, and Python is off limits.
+bool pgc_release_gil(pgc_call *call, int64_t elements);
+bool pgc_retake_gil(pgc_call *call, pgc_status status, const pgc_error *error);
+bool pgc_run_on_host(pgc_call *call);
+
+// streams.c
+bool pgc_join_streams(pgc_call *call);
+bool pgc_run_on_gpu(pgc_call *call);
+
+#endif

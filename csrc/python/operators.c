@@ -1,0 +1,159 @@
+// From `op`, `dtype`, `out` and `initial` to a plan, by NumPy's rules.
+#include "python/call.h"
+#include "python/dtypes.h"
+
+// What a ufunc means beyond its operator.
+enum { OPERATOR_BITS = 0xff, LOGICAL = 0x100, SKIPS_NAN = 0x200 };
+
+static const struct {
+  const char *name;
+  int meaning;
+} ufuncs[] = {
+    {"add", PGC_SUM},
+    {"multiply", PGC_PROD},
+    {"minimum", PGC_MIN},
+    {"maximum", PGC_MAX},
+    {"fmin", PGC_MIN | SKIPS_NAN},
+    {"fmax", PGC_MAX | SKIPS_NAN},
+    {"bitwise_and", PGC_AND},
+    {"bitwise_or", PGC_OR},
+    {"bitwise_xor", PGC_XOR},
+    {"logical_and", PGC_AND | LOGICAL},
+    {"logical_or", PGC_OR | LOGICAL},
+    {"logical_xor", PGC_XOR | LOGICAL},
+    {"logaddexp", PGC_LOGSUMEXP},
+};
+
+// Takes over `key`, which may be NULL.
+static bool add_meaning(PyObject *table, PyObject *key, int meaning) {
+  PyObject *value = key ? PyLong_FromLong(meaning) : NULL;
+  const bool added = value && PyDict_SetItem(table, key, value) == 0;
+  Py_XDECREF(key);
+  Py_XDECREF(value);
+  return added;
+}
+
+// A dict from each name and ufunc to its meaning.
+PyObject *pgc_make_operator_table(void) {
+  PyObject *numpy = PyImport_ImportModule("numpy");
+  PyObject *table = numpy ? PyDict_New() : NULL;
+  for (int op = 0; table && op < PGC_OP_COUNT; op++) {
+    if (op == PGC_RECURRENCE) continue;
+    if (!add_meaning(table, PyUnicode_InternFromString(pgc_op_name(op)), op)) Py_CLEAR(table);
+  }
+  for (size_t i = 0; table && i < Py_ARRAY_LENGTH(ufuncs); i++) {
+    PyObject *ufunc = PyObject_GetAttrString(numpy, ufuncs[i].name);
+    if (!add_meaning(table, ufunc, ufuncs[i].meaning)) Py_CLEAR(table);
+  }
+  Py_XDECREF(numpy);
+  return table;
+}
+
+static bool read_operator(const pgc_arguments *arguments, int *meaning) {
+  PyObject *op = arguments->op;
+  *meaning = arguments->decay ? PGC_RECURRENCE : PGC_SUM;
+  if (!op) return true;
+  PyObject *found = PyDict_GetItem(pgc_objects.operators, op);
+  if (!found) {
+    return pgc_raise(PyUnicode_Check(op) ? PyExc_ValueError : PyExc_TypeError,
+                     "op must be 'sum', 'prod', 'min', 'max', 'and', 'or', 'xor', 'logsumexp' or "
+                     "the matching NumPy ufunc, not %R",
+                     op);
+  }
+  *meaning = (int)PyLong_AsLong(found);
+  return true;
+}
+
+static bool is_python_number(PyObject *object) {
+  return PyLong_CheckExact(object) || PyFloat_CheckExact(object) || PyBool_Check(object) ||
+         PyComplex_CheckExact(object);
+}
+
+// A Python number gives its kind but not its precision: 0.9 leaves float32 as it is.
+static bool promote_weakly(pgc_type strong, pgc_type weak, pgc_type *type) {
+  if (pgc_kind_of(strong) < PGC_REAL) return pgc_promote(strong, weak, type);
+  return pgc_promote(strong, pgc_kind_of(weak) == PGC_COMPLEX ? PGC_C64 : strong, type);
+}
+
+static bool recurrence_type(const pgc_call *call, pgc_type *type) {
+  const pgc_type x = call->array[PGC_IN].operand.type, decay = call->array[PGC_DECAY].operand.type;
+  if (is_python_number(call->arguments->decay)) return promote_weakly(x, decay, type);
+  if (is_python_number(call->arguments->a)) return promote_weakly(decay, x, type);
+  return pgc_promote(x, decay, type);
+}
+
+static bool default_type(const pgc_call *call, pgc_type *type) {
+  *type = call->array[PGC_IN].operand.type;
+  if (call->op == PGC_RECURRENCE) return recurrence_type(call, type);
+  if (pgc_kind_of(*type) >= PGC_REAL) return true;
+  if (call->op == PGC_LOGSUMEXP) return pgc_promote(*type, PGC_F16, type);
+  if (call->op == PGC_SUM || call->op == PGC_PROD) {
+    *type = pgc_kind_of(*type) == PGC_UNSIGNED ? PGC_U64 : PGC_I64;
+  }
+  return true;
+}
+
+static bool result_type(const pgc_call *call, bool logical, pgc_type *type) {
+  const pgc_arguments *arguments = call->arguments;
+  if (pgc_given(arguments->dtype)) {
+    if (!pgc_parse_type(arguments->dtype, "dtype", type)) return false;
+    return !logical || *type == PGC_BOOL ||
+           pgc_raise(PyExc_TypeError, "%R gives bool, not %s", arguments->op, pgc_type_name(*type));
+  }
+  if (!logical && !pgc_given(arguments->out)) return default_type(call, type);
+  *type = logical ? PGC_BOOL : call->array[PGC_OUT].operand.type;
+  return true;
+}
+
+static bool warn_if_lossy(pgc_type from, pgc_type to) {
+  if (pgc_kind_of(from) != PGC_COMPLEX || pgc_kind_of(to) == PGC_COMPLEX || to == PGC_BOOL) {
+    return true;
+  }
+  PyObject *exceptions = PyImport_ImportModule("numpy.exceptions");
+  PyObject *category = exceptions ? PyObject_GetAttrString(exceptions, "ComplexWarning") : NULL;
+  const bool warned =
+      category && PyErr_WarnFormat(category, 2, "casting %s to %s discards the imaginary part",
+                                   pgc_type_name(from), pgc_type_name(to)) == 0;
+  Py_XDECREF(exceptions);
+  Py_XDECREF(category);
+  return warned;
+}
+
+bool pgc_choose_plan(pgc_call *call) {
+  int meaning;
+  pgc_type type;
+  if (!read_operator(call->arguments, &meaning)) return false;
+  call->op = (pgc_op)(meaning & OPERATOR_BITS);
+  if (!result_type(call, meaning & LOGICAL, &type)) return false;
+  const bool ignore_nan = call->arguments->ignore_nan || meaning & SKIPS_NAN;
+  if (!pgc_make_plan(call->op, type, ignore_nan, &call->job.plan)) {
+    return pgc_raise(PyExc_TypeError, "'%s' is not supported for the type %s",
+                     pgc_op_name(call->op), pgc_type_name(type));
+  }
+  const pgc_array *decay = &call->array[PGC_DECAY], *out = &call->array[PGC_OUT];
+  return warn_if_lossy(call->array[PGC_IN].operand.type, type) &&
+         (!decay->owner || warn_if_lossy(decay->operand.type, type)) &&
+         (!out->owner || warn_if_lossy(type, out->operand.type));
+}
+
+// Python's numbers are converted straight to the accumulator's type, so that NumPy refuses one that
+// does not fit, and no large integer goes by way of a float.
+bool pgc_borrow_initial(pgc_call *call) {
+  PyObject *initial = call->arguments->initial;
+  pgc_array *array = &call->array[PGC_INITIAL];
+  const pgc_type start = call->job.plan.start_type;
+  if (!pgc_given(initial)) return true;
+  if (!is_python_number(initial) && !PyList_Check(initial) && !PyTuple_Check(initial)) {
+    return pgc_borrow(initial, call->stream, false, array) &&
+           warn_if_lossy(array->operand.type, start);
+  }
+  if (PyComplex_CheckExact(initial) && pgc_kind_of(start) != PGC_COMPLEX) {
+    return pgc_raise(PyExc_TypeError, "initial is complex, but the result type is %s",
+                     pgc_type_name(call->job.plan.type));
+  }
+  PyArray_Descr *descr = pgc_storage_descr_of(pgc_kind_of(start) == PGC_REAL ? PGC_F64 : start);
+  PyObject *converted = PyArray_FromAny(initial, descr, 0, 0, 0, NULL);
+  const bool read = converted && pgc_read_source(converted, array);
+  Py_XDECREF(converted);
+  return read;
+}

@@ -1,0 +1,161 @@
+// The array that a call writes: `out`, or a new one from the input's own library.
+#include "python/call.h"
+#include "python/dtypes.h"
+#include "python/streams.h"
+
+#include <sys/mman.h>
+
+enum { HUGE_PAGE = 2 << 20, LARGE_BYTES = 2 * HUGE_PAGE };
+
+// Sorts 0 to count - 1 by falling step. Equal steps keep their order.
+static void order_by_step(const int64_t *steps, int count, int64_t *order) {
+  for (int next = 0; next < count; next++) {
+    int place = next;
+    for (; place > 0 && steps[order[place - 1]] < steps[next]; place--) {
+      order[place] = order[place - 1];
+    }
+    order[place] = next;
+  }
+}
+
+// True of no slice or transpose of a dense array, only of what stride tricks make.
+static bool may_overlap_itself(const pgc_array *array) {
+  int64_t steps[PGC_MAX_RANK], order[PGC_MAX_RANK];
+  for (int d = 0; d < array->rank; d++) steps[d] = llabs(array->stride[d]);
+  order_by_step(steps, array->rank, order);
+  int64_t extent = pgc_size_of(array->operand.type);
+  for (int i = array->rank - 1; array->size && i >= 0; i--) {
+    const int64_t size = array->shape[order[i]], step = steps[order[i]];
+    if (size > 1 && step < extent) return true;
+    extent += (size - 1) * step;
+  }
+  return false;
+}
+
+bool pgc_borrow_out(pgc_call *call) {
+  pgc_array *out = &call->array[PGC_OUT];
+  if (!pgc_borrow(call->arguments->out, call->stream, true, out)) return false;
+  if (out->read_only) return pgc_raise(PyExc_ValueError, "out is read-only");
+  if (may_overlap_itself(out)) {
+    return pgc_raise(PyExc_ValueError, "the elements of out overlap, as in a broadcast array");
+  }
+  call->result = Py_NewRef(call->arguments->out);
+  return true;
+}
+
+// The result's dimensions, slowest first, as the input's lie in memory. False if that is C order.
+// One with no step of its own, broadcast or of size 1, stays behind the one before it.
+static bool follow_input(const pgc_array *in, const pgc_shape *shape, int64_t *order) {
+  if (shape->rank < 2) {
+    order[0] = 0;
+    return false;
+  }
+  int64_t steps[PGC_MAX_RANK], step = INT64_MAX;
+  bool permuted = false;
+  for (int d = 0; d < shape->rank; d++) {
+    const int axis = shape->axis[d];
+    if (in->shape[axis] > 1 && in->stride[axis]) step = llabs(in->stride[axis]);
+    steps[d] = step;
+    permuted = permuted || (d > 0 && step > steps[d - 1]);
+  }
+  order_by_step(steps, shape->rank, order);
+  return permuted;
+}
+
+// Page faults are half the cost of filling new memory, unless the pages are huge.
+static void ask_for_huge_pages(char *data, size_t bytes) {
+  const size_t lead = -(uintptr_t)data % HUGE_PAGE;
+  if (bytes >= LARGE_BYTES) madvise(data + lead, bytes - lead, MADV_HUGEPAGE);
+}
+
+static void *allocate_aligned(void *Py_UNUSED(context), size_t bytes) {
+  void *data;
+  return posix_memalign(&data, HUGE_PAGE, bytes) == 0 ? data : NULL;
+}
+static void *allocate_zeros(void *Py_UNUSED(context), size_t count, size_t size) {
+  return calloc(count, size);
+}
+static void *resize(void *Py_UNUSED(context), void *data, size_t bytes) {
+  return realloc(data, bytes);
+}
+static void release(void *Py_UNUSED(context), void *data, size_t Py_UNUSED(bytes)) { free(data); }
+
+// NumPy's own large arrays start 16 bytes into a page. From a huge page's edge, no vector store
+// spans two cache lines and no two threads fault in one page. Takes over `descr`.
+static PyObject *new_aligned_array(PyArray_Descr *descr, const pgc_shape *shape,
+                                   const int64_t *strides) {
+  static PyDataMem_Handler aligned = {
+      "pygpucoll", 1, {NULL, allocate_aligned, allocate_zeros, resize, release}};
+  PyObject *handler = PyCapsule_New(&aligned, "mem_handler", NULL);
+  PyObject *usual = handler ? PyDataMem_SetHandler(handler) : NULL;
+  Py_XDECREF(handler);
+  if (!usual) {
+    Py_DECREF(descr);
+    return NULL;
+  }
+  PyObject *array =
+      PyArray_NewFromDescr(&PyArray_Type, descr, shape->rank, shape->size, strides, NULL, 0, NULL);
+  PyObject *kind, *value, *traceback;
+  PyErr_Fetch(&kind, &value, &traceback);
+  Py_XDECREF(PyDataMem_SetHandler(usual));
+  PyErr_Restore(kind, value, traceback);
+  Py_DECREF(usual);
+  return array;
+}
+
+static bool allocate_with_numpy(pgc_call *call, const pgc_shape *shape, const int64_t *order) {
+  int64_t strides[PGC_MAX_RANK];
+  uint64_t bytes = (uint64_t)pgc_size_of(call->job.plan.type);  // NumPy refuses what would wrap
+  for (int i = shape->rank - 1; i >= 0; i--) {
+    strides[order[i]] = (int64_t)bytes;
+    bytes *= (uint64_t)shape->size[order[i]];
+  }
+  PyArray_Descr *descr = pgc_descr_of(call->job.plan.type);
+  if (!descr) return false;
+  call->result = bytes >= LARGE_BYTES
+                     ? new_aligned_array(descr, shape, strides)
+                     : PyArray_NewFromDescr(&PyArray_Type, descr, shape->rank, shape->size,
+                                            bytes ? strides : NULL, NULL, 0, NULL);
+  return call->result && pgc_read_source(call->result, &call->array[PGC_OUT]);
+}
+
+// See Library.allocate. `order` is NULL for C order.
+static bool allocate_with_library(pgc_call *call, const pgc_shape *shape, const int64_t *order) {
+  const pgc_array *in = &call->array[PGC_IN];
+  const pgc_type type = call->job.plan.type;
+  const bool alike = type == in->operand.type && shape->rank == in->rank && !call->broadcast &&
+                     !call->arguments->reduce && !call->arguments->include_initial;
+  const bool redirected = in->pooled && in->stream.handle != call->stream.handle;
+  PyObject *sizes = alike ? Py_NewRef(Py_None) : pgc_tuple_of(shape->size, shape->rank);
+  PyObject *axes = order && sizes ? pgc_tuple_of(order, shape->rank) : Py_NewRef(Py_None);
+  PyObject *stream = pgc_stream_object((pgc_stream){redirected, call->stream.handle});
+  PyObject *made = NULL;
+  if (sizes && axes && stream) {
+    made = PyObject_CallMethodObjArgs(in->library, pgc_objects.allocate, call->arguments->a, sizes,
+                                      axes, pgc_objects.type_names[type], stream, NULL);
+  }
+  Py_XDECREF(sizes);
+  Py_XDECREF(axes);
+  Py_XDECREF(stream);
+  if (!made) return false;
+  call->result = Py_NewRef(PyTuple_GetItem(made, 0));
+  call->array[PGC_OUT].pooled = in->pooled;
+  const bool read = pgc_read_source(PyTuple_GetItem(made, 1), &call->array[PGC_OUT]);
+  Py_DECREF(made);
+  return read;
+}
+
+bool pgc_allocate_result(pgc_call *call, const pgc_shape *shape) {
+  const pgc_array *in = &call->array[PGC_IN], *out = &call->array[PGC_OUT];
+  int64_t order[PGC_MAX_RANK];
+  const bool permuted = follow_input(in, shape, order);
+  const bool foreign = !PyArray_Check(in->owner);
+  if (!(foreign ? allocate_with_library(call, shape, permuted ? order : NULL)
+                : allocate_with_numpy(call, shape, order))) {
+    return false;
+  }
+  if (!out->operand.on_gpu) {
+    ask_for_huge_pages(out->operand.data, (size_t)(out->size * pgc_size_of(out->operand.type)));
+  }
+  return true;
+}

@@ -1,0 +1,96 @@
+from pygpucoll._types import Array, Axis, DType, Operator, Stream
+
+def reduce(
+    a: Array,
+    op: Operator = ...,
+    axis: Axis | tuple[Axis, ...] | None = ...,
+    keepdims: bool = ...,
+    initial: Array = ...,
+    dtype: DType = ...,
+    out: Array = ...,
+    ignore_nan: bool = ...,
+    device: str | None = ...,
+    stream: Stream = ...,
+) -> Array: ...
+def inclusive_scan(
+    a: Array,
+    op: Operator = ...,
+    axis: Axis | None = ...,
+    reverse: bool = ...,
+    include_initial: bool = ...,
+    initial: Array = ...,
+    dtype: DType = ...,
+    out: Array = ...,
+    ignore_nan: bool = ...,
+    device: str | None = ...,
+    stream: Stream = ...,
+) -> Array: ...
+def exclusive_scan(
+    a: Array,
+    op: Operator = ...,
+    axis: Axis | None = ...,
+    reverse: bool = ...,
+    initial: Array = ...,
+    dtype: DType = ...,
+    out: Array = ...,
+    ignore_nan: bool = ...,
+    device: str | None = ...,
+    stream: Stream = ...,
+) -> Array: ...
+def segmented_scan(
+    a: Array,
+    op: Operator = ...,
+    offsets: Array = ...,
+    lengths: Array = ...,
+    flags: Array = ...,
+    keys: Array = ...,
+    axis: Axis = ...,
+    exclusive: bool = ...,
+    reverse: bool = ...,
+    check: bool = ...,
+    initial: Array = ...,
+    dtype: DType = ...,
+    out: Array = ...,
+    ignore_nan: bool = ...,
+    device: str | None = ...,
+    stream: Stream = ...,
+) -> Array: ...
+def segmented_reduce(
+    a: Array,
+    op: Operator = ...,
+    offsets: Array = ...,
+    lengths: Array = ...,
+    flags: Array = ...,
+    keys: Array = ...,
+    axis: Axis = ...,
+    check: bool = ...,
+    initial: Array = ...,
+    dtype: DType = ...,
+    out: Array = ...,
+    ignore_nan: bool = ...,
+    device: str | None = ...,
+    stream: Stream = ...,
+) -> Array: ...
+def linear_recurrence(
+    decay: Array,
+    x: Array,
+    axis: Axis | None = ...,
+    reverse: bool = ...,
+    initial: Array = ...,
+    dtype: DType = ...,
+    out: Array = ...,
+    device: str | None = ...,
+    stream: Stream = ...,
+) -> Array: ...
+
+# The instruction set, the threads, the CUDA runtime's version and the architectures.
+def describe_build() -> tuple[str, int, int, str]: ...
+
+# Raises RuntimeError if there is none.
+def count_gpus() -> int: ...
+
+# The name, the major and minor compute capability, the memory, and why it cannot be used.
+def describe_gpu(index: int, /) -> tuple[str, int, int, int, str | None]: ...
+
+# For tests. False if the processor lacks it.
+def use_instruction_set(name: str, /) -> bool: ...

@@ -1,0 +1,115 @@
+"""What the extension module asks of Python about arguments that are not plain NumPy arrays."""
+
+import importlib
+import operator
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from pygpucoll._library import DLPACK_ON_GPU, CudaArrayInterface, DLPack, Library
+
+# (module, class, our module for it). A library that is not imported cannot have made an argument.
+_LIBRARIES = (
+    ("torch", "Tensor", "pygpucoll._torch"),
+    ("cupy", "ndarray", "pygpucoll._cupy"),
+    ("jax", "Array", "pygpucoll._jax"),
+    ("jax.core", "Tracer", "pygpucoll._jax"),
+)
+_known: dict[type, Library | None] = dict.fromkeys([list, tuple, range, bool, int, float, complex])
+
+
+class LazyArray(Exception):
+    """An argument is a Dask array. The public functions catch this, before any work is done."""
+
+
+def lazily(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
+    """Hand the call of a public function to its namesake for Dask arrays."""
+    try:
+        return getattr(importlib.import_module("pygpucoll._dask"), function.__name__)(**arguments)
+    except Exception as error:
+        error.__suppress_context__ |= isinstance(error.__context__, LazyArray)
+        raise
+
+
+def _is_instance(value: object, module: str, name: str) -> bool:
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def _is_dlpack_on_gpu(value: Any) -> bool:
+    try:
+        return value.__dlpack_device__()[0] in DLPACK_ON_GPU
+    except (AttributeError, BufferError, TypeError):  # Arrow raises for types that DLPack lacks
+        return False
+
+
+def library_of(value: object) -> Library | None:
+    """None for whatever `numpy.asarray` should read."""
+    kind = type(value)
+    if kind in _known:
+        return _known[kind]
+    if _is_instance(value, "numpy.ma", "MaskedArray"):
+        raise TypeError(
+            "a masked array is not supported: pass array.filled(identity), "
+            "or array.filled(numpy.nan) with ignore_nan=True"
+        )
+    if isinstance(value, np.ndarray | np.generic):
+        return None
+    if _is_instance(value, "dask.array", "Array"):
+        raise LazyArray
+    for module, name, ours in _LIBRARIES:
+        if _is_instance(value, module, name):
+            library: Library = importlib.import_module(ours).LIBRARY
+            _known[kind] = library
+            return library
+    if hasattr(value, "__cuda_array_interface__"):
+        return CudaArrayInterface()
+    return DLPack() if _is_dlpack_on_gpu(value) else None
+
+
+def stream_handle(stream: Any) -> int:
+    if hasattr(stream, "__cuda_stream__"):
+        protocol = stream.__cuda_stream__  # an attribute, in the first releases of cuda.core
+        return operator.index((protocol() if callable(protocol) else protocol)[1])
+    for name in ("cuda_stream", "ptr"):  # PyTorch's and CuPy's, before they had that protocol
+        if hasattr(stream, name):
+            return operator.index(getattr(stream, name))
+    if isinstance(stream, bool) or not hasattr(stream, "__index__"):
+        raise TypeError(
+            f"stream must be a CUDA stream or its integer handle, not {type(stream).__name__}"
+        )
+    return operator.index(stream)
+
+
+def type_name(dtype: Any) -> str:
+    if isinstance(dtype, str) and dtype == "bfloat16":  # NumPy knows it only through ml_dtypes
+        return dtype
+    if _is_instance(dtype, "torch", "dtype"):
+        return str(dtype).removeprefix("torch.")
+    known = np.dtype(dtype)
+    # `name` is computed in Python, and takes longer than a small scan.
+    return _NAMES.get(known) or known.name
+
+
+_NAMES = {np.dtype(code): np.dtype(code).name for code in "?bhilBHILefdFD"}
+
+
+def bfloat16() -> np.dtype[Any]:
+    try:
+        import ml_dtypes
+    except ImportError:
+        raise TypeError("a bfloat16 result needs the package ml_dtypes") from None
+    dtype: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+    return dtype
+
+
+def plain_keys(keys: Any) -> Any:
+    return keys if library_of(keys) else np.asarray(keys)
+
+
+def flags_from_keys(keys: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+    flags = np.ones(keys.shape, bool)
+    if keys.ndim == 1:
+        flags[1:] = keys[1:] != keys[:-1]
+    return flags

@@ -1,0 +1,57 @@
+"""JAX arrays.
+
+JAX shows no stream that we could join, and takes an array that it allocated to be complete. So a
+call waits for its inputs, works on the calling thread's own stream, and waits for its result.
+"""
+
+import functools
+from typing import Any
+
+import jax
+import numpy as np
+
+from pygpucoll._library import PER_THREAD_STREAM, Axes, Library, Loan, Source, export
+
+
+@functools.cache
+def _allocator(sharding: Any) -> Any:
+    # Compiled, because every run of an executable gets memory of its own.
+    return jax.jit(jax.numpy.empty, static_argnums=(0, 1), out_shardings=sharding)
+
+
+class Jax(Library):
+    def lend(self, array: Any, stream: int | None, to_write: bool) -> Loan:
+        if isinstance(array, jax.core.Tracer):
+            raise TypeError(
+                "a JAX tracer has no values: call pygpucoll outside jit, vmap and grad, "
+                "or through jax.pure_callback"
+            )
+        if to_write:
+            raise TypeError("a JAX array is immutable: leave out `out`, and use the result")
+        if all(device.platform == "cpu" for device in array.devices()):
+            return np.asarray(array), None, False
+        if len(array.devices()) > 1:
+            raise ValueError("a JAX array is on several devices: jax.device_put it on one")
+        if array.sharding.memory_kind != "device":
+            return np.asarray(array), None, False
+        source = export(array.block_until_ready(), None)
+        return source, PER_THREAD_STREAM if stream is None else None, False
+
+    def allocate(
+        self, like: Any, shape: Axes, order: Axes, dtype: str, stream: int | None
+    ) -> tuple[Any, Source]:
+        narrowed = jax.dtypes.canonicalize_dtype(dtype)
+        if narrowed != dtype:
+            raise TypeError(
+                f"the result is {dtype}, but JAX's 64-bit types are off: pass dtype='{narrowed}', "
+                "or call jax.config.update('jax_enable_x64', True)"
+            )
+        (device,) = like.devices()
+        allocator = _allocator(jax.sharding.SingleDeviceSharding(device))
+        with jax.ensure_compile_time_eval():  # `like` may be a constant in a function being traced
+            result = allocator(like.shape if shape is None else shape, dtype)
+        # The memory may be in use by JAX's earlier work until the array is ready.
+        return result, export(result.block_until_ready(), None)
+
+
+LIBRARY = Jax()

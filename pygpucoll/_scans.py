@@ -1,0 +1,219 @@
+"""Reductions and scans of whole arrays, or along their axes."""
+
+from pygpucoll import _core
+from pygpucoll._interchange import LazyArray, lazily
+from pygpucoll._types import Array, Axis, DType, Operator, Stream
+
+
+def reduce(
+    a: Array,
+    op: Operator = "sum",
+    *,
+    axis: Axis | tuple[Axis, ...] | None = None,
+    keepdims: bool = False,
+    initial: Array = None,
+    dtype: DType = None,
+    out: Array = None,
+    ignore_nan: bool = False,
+    device: str | None = None,
+    stream: Stream = None,
+) -> Array:
+    """Combine the elements of `a` under `op`.
+
+    Args:
+        a: Whatever `numpy.asarray` takes, or a CuPy, PyTorch, JAX, Dask or other CUDA array.
+        op: "sum", "prod", "min", "max", "and", "or", "xor", "logsumexp", or the matching ufunc.
+        axis: The axis or axes to reduce; None for all.
+        keepdims: Keep the reduced axes, with size 1.
+        initial: Goes in front of each lane, and broadcasts to the result. By default the
+            operator's identity, except that the min or max of nothing is a ValueError.
+        dtype: The result type. By default that of `out`, or else NumPy's choice: bool and small
+            integers widen to 64 bits under "sum" and "prod".
+        out: The array to write and return. It may overlap any input.
+        ignore_nan: Count NaN as the identity.
+        device: "cpu", "cuda" or "cuda:N". By default a CUDA array stays on its GPU, a host array
+            of 64 MiB or more goes through the GPU if there is one, and the rest use the CPU.
+        stream: For CUDA arrays, a stream or its handle. By default their library's current one.
+
+    Example:
+        >>> import pygpucoll
+        >>> pygpucoll.reduce([[1, 5], [4, 2]], "max", axis=0)
+        array([4, 5])
+    """
+    try:
+        return _core.reduce(a, op, axis, keepdims, initial, dtype, out, ignore_nan, device, stream)
+    except LazyArray:
+        return lazily(reduce, locals())
+
+
+def inclusive_scan(
+    a: Array,
+    op: Operator = "sum",
+    *,
+    axis: Axis | None = None,
+    reverse: bool = False,
+    initial: Array = None,
+    include_initial: bool = False,
+    dtype: DType = None,
+    out: Array = None,
+    ignore_nan: bool = False,
+    device: str | None = None,
+    stream: Stream = None,
+) -> Array:
+    """Compute the running `op` of `a`: each output covers the elements up to and with its own.
+
+    Args:
+        axis: The axis to scan; None flattens `a` in C order.
+        reverse: Scan from the end.
+        initial: Goes in front of each lane, and broadcasts to the shape of the matching `reduce`.
+        include_initial: Make the result one longer, starting with `initial` (in reverse, ending
+            with it). That turns sizes into offsets.
+
+    The other arguments are those of `reduce`. `out` may be `a` itself.
+
+    Example:
+        >>> import pygpucoll
+        >>> pygpucoll.inclusive_scan([3, 1, 4, 1, 5], "max")
+        array([3, 3, 4, 4, 5])
+    """
+    try:
+        return _core.inclusive_scan(
+            a, op, axis, reverse, include_initial, initial, dtype, out, ignore_nan, device, stream
+        )
+    except LazyArray:
+        return lazily(inclusive_scan, locals())
+
+
+def exclusive_scan(
+    a: Array,
+    op: Operator = "sum",
+    *,
+    axis: Axis | None = None,
+    reverse: bool = False,
+    initial: Array = None,
+    dtype: DType = None,
+    out: Array = None,
+    ignore_nan: bool = False,
+    device: str | None = None,
+    stream: Stream = None,
+) -> Array:
+    """Compute the running `op` of `a`: each output covers the elements before its own.
+
+    The first output is `initial`, or the identity. The arguments are those of `inclusive_scan`.
+
+    Example:
+        >>> import pygpucoll
+        >>> pygpucoll.exclusive_scan([2, 3, 4], "prod")
+        array([1, 2, 6])
+    """
+    try:
+        return _core.exclusive_scan(
+            a, op, axis, reverse, initial, dtype, out, ignore_nan, device, stream
+        )
+    except LazyArray:
+        return lazily(exclusive_scan, locals())
+
+
+def inclusive_sum(
+    a: Array,
+    *,
+    axis: Axis | None = None,
+    reverse: bool = False,
+    initial: Array = None,
+    include_initial: bool = False,
+    dtype: DType = None,
+    out: Array = None,
+    ignore_nan: bool = False,
+    device: str | None = None,
+    stream: Stream = None,
+) -> Array:
+    """Compute the running sum of `a`, as `inclusive_scan(a, "sum")` does.
+
+    Example:
+        >>> import pygpucoll
+        >>> pygpucoll.inclusive_sum([2, 0, 3])
+        array([2, 2, 5])
+        >>> pygpucoll.inclusive_sum([2, 0, 3], include_initial=True)
+        array([0, 2, 2, 5])
+    """
+    return inclusive_scan(
+        a,
+        "sum",
+        axis=axis,
+        reverse=reverse,
+        initial=initial,
+        include_initial=include_initial,
+        dtype=dtype,
+        out=out,
+        ignore_nan=ignore_nan,
+        device=device,
+        stream=stream,
+    )
+
+
+def exclusive_sum(
+    a: Array,
+    *,
+    axis: Axis | None = None,
+    reverse: bool = False,
+    initial: Array = None,
+    dtype: DType = None,
+    out: Array = None,
+    ignore_nan: bool = False,
+    device: str | None = None,
+    stream: Stream = None,
+) -> Array:
+    """Compute the sum of the elements before each one, as `exclusive_scan(a, "sum")` does.
+
+    Example:
+        >>> import pygpucoll
+        >>> pygpucoll.exclusive_sum([2, 0, 3], initial=10)
+        array([10, 12, 12])
+    """
+    return exclusive_scan(
+        a,
+        "sum",
+        axis=axis,
+        reverse=reverse,
+        initial=initial,
+        dtype=dtype,
+        out=out,
+        ignore_nan=ignore_nan,
+        device=device,
+        stream=stream,
+    )
+
+
+def linear_recurrence(
+    decay: Array,
+    x: Array,
+    *,
+    axis: Axis | None = None,
+    reverse: bool = False,
+    initial: Array = None,
+    dtype: DType = None,
+    out: Array = None,
+    device: str | None = None,
+    stream: Stream = None,
+) -> Array:
+    """Compute `h[i] = decay[i] * h[i-1] + x[i]`, for real or complex floats.
+
+    Args:
+        decay: Broadcasts against `x`. A zero gives `h[i] = x[i]`, even after an infinity or NaN.
+        x: The input, of any kind that `reduce` takes. The result is of the same kind.
+        axis: The axis to run along; required if there is more than one.
+        reverse: Compute `h[i] = decay[i] * h[i+1] + x[i]` instead.
+        initial: The `h` before the first element of each lane; 0 by default.
+        dtype: The result type. By default that of `out`, or else that of `decay * x`.
+
+    The other arguments are those of `reduce`.
+
+    Example:
+        >>> import pygpucoll
+        >>> pygpucoll.linear_recurrence(0.5, [8.0, 0.0, 1.0])
+        array([8., 4., 3.])
+    """
+    try:
+        return _core.linear_recurrence(decay, x, axis, reverse, initial, dtype, out, device, stream)
+    except LazyArray:
+        return lazily(linear_recurrence, locals())
