@@ -49,7 +49,7 @@ class Library:
 
 class Emulated(Library):
     def __init__(self, source, folder):
-        commands = build.kernel_commands(f"tests/kernels/{source}")
+        commands = build.kernel_commands(f"tests/kernels/{source}", ["-Iexamples"])
         path = build.build_library(folder / "kernels.so", commands)
         super().__init__(path)
         self.emulator = Emulator(path)
@@ -69,20 +69,23 @@ class Nvrtc:
     def __init__(self, source, _folder):
         self.cupy = pytest.importorskip("cupy")
         self.code = (FOLDER / source).read_text()
-        self.options = ("--std=c++17", f"-I{pygpucoll.get_include()}", f"-I{FOLDER}")
 
     def run(self, name, words, shape, blocks=1, shared_bytes=SHARED_BYTES):
         on_gpu = self.cupy.asarray(words)
-        kernel = self.cupy.RawKernel(self.code, name, self.options)
+        kernel = self.cupy.RawKernel(self.code, name, tuple(options()))
         kernel((blocks,), shape, (on_gpu,), shared_mem=shared_bytes)
         return on_gpu.get()
 
 
-def nvcc():
+def options():
+    folders = [pygpucoll.get_include(), FOLDER, build.ROOT / "csrc", build.ROOT / "examples"]
+    return ["--std=c++17", *(f"-I{folder}" for folder in folders)]
+
+
+def nvcc(architecture="native"):
     if not shutil.which("nvcc"):
         pytest.skip("nvcc is not on the PATH")
-    includes = [f"-I{pygpucoll.get_include()}", f"-I{build.ROOT / 'csrc'}"]
-    return ["nvcc", "-std=c++17", "-O3", "-arch=native", "-Xcompiler=-fPIC", *includes]
+    return ["nvcc", *options(), f"-arch={architecture}", "-Xcompiler=-fPIC"]
 
 
 def load(compiler, source, folder):

@@ -11,7 +11,8 @@ ROW_WORDS = 20
 IDENTITY = (1, 0, 0)
 # As instantiated in collectives.cu, with the bits of the numbers in each value.
 WARPS = [(1, 8), (2, 32), (3, 8), (4, 8), (7, 32), (8, 32), (16, 8), (31, 8), (32, 32)]
-BLOCKS = [((32,), 32), ((64,), 8), ((3, 32), 32), ((8, 8, 4), 8), ((256,), 8), ((1024,), 32)]
+BLOCKS = [((32,), 32), ((64,), 8), ((3, 32), 32), ((8, 8, 4), 8), ((256,), 8)]
+BLOCKS += [((288,), 32), ((672,), 8), ((1024,), 32)]
 
 
 @pytest.fixture(scope="module", params=kernel_runner.COMPILERS)

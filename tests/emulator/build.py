@@ -38,8 +38,9 @@ def sources(pattern):
     return [str(path.relative_to(ROOT)) for path in sorted(ROOT.glob(pattern))]
 
 
-def kernel_commands(pattern):
-    return [["g++", *KERNEL_FLAGS, *WATCHED, *DEBUG, "-c", path] for path in sources(pattern)]
+def kernel_commands(pattern, flags=()):
+    command = ["g++", *KERNEL_FLAGS, *WATCHED, *DEBUG, *flags]
+    return [[*command, "-c", path] for path in sources(pattern)]
 
 
 def host_commands(sanitizer):

@@ -124,6 +124,8 @@ BLOCK_KERNEL(32, 32)
 BLOCK_KERNEL(64, 8)
 BLOCK_KERNEL(96, 32)
 BLOCK_KERNEL(256, 8)
+BLOCK_KERNEL(288, 32)
+BLOCK_KERNEL(672, 8)
 BLOCK_KERNEL(1024, 32)
 
 // A row is a float64, then its serial exclusive scan in the warp, then the block's sum.

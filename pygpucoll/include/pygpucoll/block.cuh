@@ -2,8 +2,8 @@
 //
 // The block has exactly THREADS threads, in any shape: a multiple of 32, up to 1,024.
 //
-// Who must call: every thread of the block, with the same storage, since each function holds one
-// __syncthreads(). Pad a tail with the identity rather than return early.
+// Who must call: every thread of the block, with the same storage, since each function holds a
+// __syncthreads() unless the block is one warp. Pad a tail with the identity; do not return early.
 //
 // Barrier owed: a __syncthreads() between a call and the next use of its storage. Calls on separate
 // storage need none between them. The barrier inside such a call settles the debt too, so calls
@@ -20,8 +20,8 @@ struct BlockStorage {
   static_assert(THREADS >= 32 && THREADS <= 1024 && THREADS % 32 == 0,
                 "a block has 1 to 32 whole warps");
 
-  // Bytes, because shared memory cannot hold a T that has a constructor.
-  alignas(T) unsigned char bytes[THREADS / 32 * sizeof(T)];
+  // Bytes, because shared memory cannot hold a T that has a constructor. Aligned for wide loads.
+  alignas(alignof(T) > 16 ? alignof(T) : 16) unsigned char bytes[THREADS / 32 * sizeof(T)];
 };
 
 namespace detail {
@@ -32,21 +32,41 @@ struct WarpTotals {
   T all;
 };
 
-// Shares each warp's total, as its last lane holds it, and folds them from left to right.
-template <class T, int THREADS, class Op>
-__device__ __forceinline__ WarpTotals<T> fold_warps(T total, Op op,
-                                                    BlockStorage<T, THREADS> &storage) {
-  T *totals = reinterpret_cast<T *>(storage.bytes);
-  const unsigned warp = thread_rank() / 32;
-  if (thread_rank() % 32 == 31) totals[warp] = total;
-  __syncthreads();
+// Every thread folds a few totals by itself.
+template <int WARPS, class T, class Op>
+__device__ __forceinline__ WarpTotals<T> fold_totals(const T *totals, Op op) {
   WarpTotals<T> folded = {totals[0], totals[0]};
 #pragma unroll
-  for (unsigned other = 1; other < THREADS / 32; other++) {
-    if (other == warp) folded.before = folded.all;
-    folded.all = op(folded.all, totals[other]);
+  for (unsigned warp = 1; warp < WARPS; warp++) {
+    if (warp == thread_rank() / 32) folded.before = folded.all;
+    folded.all = op(folded.all, totals[warp]);
   }
   return folded;
+}
+
+// Every warp scans many totals across its lanes. Spare lanes repeat the first total.
+template <int WARPS, class T, class Op>
+__device__ __forceinline__ WarpTotals<T> scan_totals(const T *totals, Op op) {
+  LogicalWarp<WARPS <= 16 ? 16 : 32> lanes;
+  lanes.mask = ~0U;  // both halves are here, and a constant mask needs no test for divergence
+  const T scanned = lanes.scan(totals[lanes.rank < WARPS ? lanes.rank : 0], lanes.rank, op);
+  const int warp = static_cast<int>(thread_rank() / 32);
+  return {lanes.from(warp > 0 ? warp - 1 : 0, scanned), lanes.from(WARPS - 1, scanned)};
+}
+
+// Shares each warp's total, as its last lane holds it, and combines them in order.
+template <class T, int THREADS, class Op>
+__device__ __forceinline__ WarpTotals<T> combine_warps(T total, Op op,
+                                                       BlockStorage<T, THREADS> &storage) {
+  constexpr int WARPS = THREADS / 32;
+  if constexpr (WARPS == 1) {
+    return {total, shuffle(total, 31, ~0U)};
+  } else {
+    T *totals = reinterpret_cast<T *>(storage.bytes);
+    if (thread_rank() % 32 == 31) totals[thread_rank() / 32] = total;
+    __syncthreads();
+    return WARPS <= 8 ? fold_totals<WARPS>(totals, op) : scan_totals<WARPS>(totals, op);
+  }
 }
 
 // Combines the values of the threads before the caller; meaningless in the first thread.
@@ -56,9 +76,9 @@ __device__ __forceinline__ T block_prefix(T value, Op op, BlockStorage<T, THREAD
   const LogicalWarp<32> warp;
   const T inclusive = warp.scan(value, warp.rank, op);
   const T lanes_before = warp.from_below(1, inclusive);
-  const WarpTotals<T> warps = fold_warps(inclusive, op, storage);
+  const WarpTotals<T> warps = combine_warps(inclusive, op, storage);
   if (total) *total = warps.all;
-  if (thread_rank() < 32) return lanes_before;
+  if (THREADS == 32 || thread_rank() < 32) return lanes_before;
   if (warp.rank == 0) return warps.before;
   return op(warps.before, lanes_before);
 }
@@ -69,7 +89,7 @@ __device__ __forceinline__ T block_prefix(T value, Op op, BlockStorage<T, THREAD
 template <class T, int THREADS, class Op>
 __device__ __forceinline__ T block_reduce(typename detail::Given<T>::Type value, Op op,
                                           BlockStorage<T, THREADS> &storage) {
-  return detail::fold_warps(warp_reduce(value, op), op, storage).all;
+  return detail::combine_warps(warp_reduce(value, op), op, storage).all;
 }
 
 // Combines the values of this thread and those before it. In all the scans, `total` is a variable
@@ -79,9 +99,9 @@ __device__ __forceinline__ T block_inclusive_scan(typename detail::Given<T>::Typ
                                                   BlockStorage<T, THREADS> &storage,
                                                   T *total = nullptr) {
   value = warp_inclusive_scan(value, op);
-  const detail::WarpTotals<T> warps = detail::fold_warps(value, op, storage);
+  const detail::WarpTotals<T> warps = detail::combine_warps(value, op, storage);
   if (total) *total = warps.all;
-  if (detail::thread_rank() >= 32) value = op(warps.before, value);
+  if (THREADS > 32 && detail::thread_rank() >= 32) value = op(warps.before, value);
   return value;
 }
 
