@@ -3,6 +3,7 @@
 import ctypes
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from emulator import build
@@ -86,6 +87,13 @@ def nvcc(architecture="native"):
     if not shutil.which("nvcc"):
         pytest.skip("nvcc is not on the PATH")
     return ["nvcc", *options(), f"-arch={architecture}", "-Xcompiler=-fPIC"]
+
+
+def nvrtc_library():
+    toolkit = Path(shutil.which(nvcc()[0])).resolve().parents[1]
+    for path in toolkit.glob("lib*/libnvrtc.so*"):
+        return ctypes.CDLL(str(path))
+    return pytest.skip("this CUDA toolkit has no NVRTC")
 
 
 def load(compiler, source, folder):

@@ -1,5 +1,6 @@
 """The warp and block headers, against serial folds in Python."""
 
+import ctypes
 import itertools
 import math
 
@@ -86,3 +87,20 @@ def test_float_sums(kernels):
     np.testing.assert_array_equal(serial[:, 1:], values.cumsum(axis=1)[:, :-1])
     assert len(set(total.ravel().tolist())) == 1
     assert total[0, 0] == pytest.approx(math.fsum(values.ravel()), rel=1e-15)
+
+
+@pytest.mark.parametrize("source", ["collectives.cu", "block_scans.cu"])
+def test_nvrtc_takes_the_headers_without_a_gpu(source):
+    nvrtc = kernel_runner.nvrtc_library()
+    program, code = ctypes.c_void_p(), (kernel_runner.FOLDER / source).read_bytes()
+    assert nvrtc.nvrtcCreateProgram(ctypes.byref(program), code, None, 0, None, None) == 0
+    options = [option.encode() for option in [*kernel_runner.options(), "-arch=compute_75"]]
+    error = nvrtc.nvrtcCompileProgram(
+        program, len(options), (ctypes.c_char_p * len(options))(*options)
+    )
+    size = ctypes.c_size_t()
+    nvrtc.nvrtcGetProgramLogSize(program, ctypes.byref(size))
+    log = ctypes.create_string_buffer(size.value)
+    nvrtc.nvrtcGetProgramLog(program, log)
+    nvrtc.nvrtcDestroyProgram(ctypes.byref(program))
+    assert (error, log.value.decode()) == (0, "")

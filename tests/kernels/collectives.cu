@@ -60,8 +60,9 @@ __device__ void call_warp_collectives(Row<Number> &row) {
   row.write(warp_exclusive_scan<WIDTH>(value, T::identity(), op));
   row.write(warp_segmented_scan<WIDTH>(value, row.head(), op));
   row.write(warp_reduce<WIDTH>(items, op));
-  row.write_scanned_items([&](auto &each) { warp_inclusive_scan<WIDTH>(each, op); });
-  row.write_scanned_items([&](auto &each) { warp_exclusive_scan<WIDTH>(each, T::identity(), op); });
+  row.write_scanned_items([&](T(&each)[3]) { warp_inclusive_scan<WIDTH>(each, op); });
+  row.write_scanned_items(
+      [&](T(&each)[3]) { warp_exclusive_scan<WIDTH>(each, T::identity(), op); });
   row.write(warp_serial_exclusive_scan<WIDTH>(value, T::identity(), op));
   const int last_lane = static_cast<int>(row.thread % 32 / WIDTH * WIDTH) + WIDTH - 1;
   row.write(shuffle(value, last_lane, logical_warp_mask(WIDTH)));
@@ -96,9 +97,9 @@ __device__ void call_block_collectives(Word *words) {
   row.write(block_segmented_scan(value, row.head(), op, storage.segmented));
   row.write(block_reduce(items, op, storage.odd));
   row.write_scanned_items(
-      [&](auto &each) { block_inclusive_scan(each, op, storage.even, &totals[2]); });
+      [&](T(&each)[3]) { block_inclusive_scan(each, op, storage.even, &totals[2]); });
   row.write_scanned_items(
-      [&](auto &each) { block_exclusive_scan(each, T::identity(), op, storage.odd, &totals[3]); });
+      [&](T(&each)[3]) { block_exclusive_scan(each, T::identity(), op, storage.odd, &totals[3]); });
   for (const T &total : totals) row.write(total);
 }
 
