@@ -1,0 +1,111 @@
+"""Arguments as Dask arrays whose chunks line up with the data's. Nothing here computes."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from dask.base import tokenize
+from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import Task, TaskRef
+
+
+def _is_cupy(array: Any) -> bool:
+    return type(array).__module__.partition(".")[0] == "cupy"
+
+
+def chunked(value: Any, name: str) -> Any:
+    if not isinstance(value, da.Array):
+        value = da.from_array(value if _is_cupy(value) else np.asanyarray(value), asarray=False)
+    chunk = da.utils.meta_from_array(value)
+    if isinstance(chunk, np.ma.MaskedArray):
+        raise TypeError(f"{name} is a masked array: use dask.array.ma.filled first")
+    if not isinstance(chunk, np.ndarray | np.generic) and not _is_cupy(chunk):
+        raise TypeError(f"the chunks of {name} must be NumPy or CuPy arrays, not {type(chunk)}")
+    return value
+
+
+def _is_scalar(value: Any) -> bool:
+    return isinstance(value, int | float | complex | np.generic)
+
+
+def stand_in(value: Any, ndim: int | None = None) -> Any:
+    """A host array of the same type with one element, or by default none if `value` is empty."""
+    if _is_scalar(value):
+        return value
+    if not isinstance(value, da.Array) and not _is_cupy(value):
+        value = np.asarray(value)
+    shape = [int(size != 0) for size in value.shape] if ndim is None else [1] * ndim
+    return np.zeros(shape, value.dtype)
+
+
+def require_sizes(chunks: Sequence[Sequence[float]], name: str) -> None:
+    if math.isnan(sum(map(sum, chunks))):
+        raise ValueError(f"{name} needs known chunk sizes: call compute_chunk_sizes() first")
+
+
+def aligned(value: Any, name: str, chunks: Sequence[Any], broadcast: bool = True) -> Any:
+    """A scalar as it is, or an array with these chunks. Dimensions of size one are not expanded."""
+    if _is_scalar(value):
+        return value
+    value = chunked(value, name)
+    shape = tuple(map(sum, chunks))
+    mismatch = ValueError(f"{name} has shape {value.shape}, which does not fit {shape}")
+    if value.ndim > len(chunks):
+        raise mismatch
+    value = value[(np.newaxis,) * (len(chunks) - value.ndim)]
+    wanted = [
+        (1,) if broadcast and size == 1 else along
+        for size, along in zip(value.shape, chunks, strict=True)
+    ]
+    require_sizes([*value.chunks, *wanted], name)
+    if tuple(map(sum, wanted)) != value.shape:
+        raise mismatch
+    return value.rechunk(tuple(wanted))
+
+
+def aligned_initial(initial: Any, a: Any, axes: Sequence[int], keepdims: bool = False) -> Any:
+    """`initial` with a's dimensions, of size one along `axes`."""
+    if initial is None or _is_scalar(initial):
+        return initial
+    if keepdims:
+        chunks = [(1,) if d in axes else along for d, along in enumerate(a.chunks)]
+        return aligned(initial, "initial", chunks)
+    lanes = aligned(initial, "initial", [c for d, c in enumerate(a.chunks) if d not in axes])
+    return lanes[tuple(np.newaxis if d in axes else slice(None) for d in range(a.ndim))]
+
+
+def broadcast_against(x: Any, decay: Any) -> Any:
+    """`x`, stretched along the dimensions that only `decay` has, and there chunked like it."""
+    if _is_scalar(decay):
+        return x
+    decay = chunked(decay, "decay")
+    x = x[(np.newaxis,) * (decay.ndim - x.ndim)]
+    chunks = list(x.chunks)
+    for d in range(-decay.ndim, 0):
+        if x.shape[d] == 1 and decay.shape[d] != 1:
+            x, chunks[d] = x.rechunk({x.ndim + d: -1}), decay.chunks[d]
+    require_sizes(chunks, "decay")
+    return da.broadcast_to(x, tuple(map(sum, chunks)), tuple(chunks))
+
+
+def flattened(a: Any) -> Any:
+    """In C order, with no chunk larger than a's largest; Dask's own ravel joins whole rows."""
+    if a.ndim == 1:
+        return a
+    require_sizes(a.chunks, "axis=None")
+    if any(count > 1 for count in a.numblocks[1:]):
+        room = max(1, math.prod(a.chunksize))
+        sizes: list[int] = []
+        for size in reversed(a.shape):
+            sizes.insert(0, max(1, min(size, room)))
+            room //= max(1, size)
+        a = a.rechunk(tuple(sizes))
+    name = f"flatten-{tokenize(a)}"
+    tasks, lengths = {}, []
+    for place, index in enumerate(np.ndindex(a.numblocks)):
+        tasks[name, place] = Task((name, place), np.ravel, TaskRef((a.name, *index)))
+        lengths.append(math.prod(along[i] for along, i in zip(a.chunks, index, strict=True)))
+    graph = HighLevelGraph.from_collections(name, tasks, dependencies=[a])
+    return da.Array(graph, name, (tuple(lengths),), meta=da.utils.meta_from_array(a, ndim=1))
