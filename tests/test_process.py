@@ -1,0 +1,182 @@
+"""Life in a Python process: import, threads, Ctrl-C and fork."""
+
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import awkward
+import numpy as np
+import pytest
+from reference import assert_equal
+from routes import run_python, sized
+
+
+@pytest.mark.large
+def test_import_starts_no_threads_no_cuda_and_no_other_library():
+    run_python("""
+        import os, sys
+        import numpy
+
+        threads = len(os.listdir("/proc/self/task"))
+        import pygpucoll
+
+        assert len(os.listdir("/proc/self/task")) == threads
+        assert "libcuda.so" not in open("/proc/self/maps").read()
+        pygpucoll.inclusive_sum([1, 2, 3])
+        assert not {"cupy", "dask", "jax", "ml_dtypes", "pandas", "torch"} & set(sys.modules)
+    """)
+
+
+def test_calls_from_several_threads(device_route):
+    def work(seed):
+        a = awkward.generator(seed).integers(-99, 99, sized(60_000, 300) * (seed + 1))
+        assert_equal(device_route.inclusive_sum(a), a.cumsum())
+        assert_equal(device_route.reduce(a.reshape(-1, 3), axis=0), a.reshape(-1, 3).sum(0))
+        with pytest.raises(ValueError, match=rf"lengths\[{seed}\]"):
+            device_route.segmented_scan(a, lengths=np.array([0] * seed + [-1]))
+        assert device_route.segmented_reduce(a, lengths=[a.size]) == a.sum()
+
+    with ThreadPoolExecutor(6) as callers:
+        list(callers.map(work, range(12)))
+
+
+@pytest.mark.large
+def test_python_threads_run_during_a_call(host_route):
+    a, started, seen = np.broadcast_to(np.float32(1), 2**24), threading.Event(), []
+    finished = False
+
+    def watch():
+        started.wait()
+        seen.append(finished)
+
+    watcher = threading.Thread(target=watch)
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(100)  # the watcher then runs only when the GIL is given up
+    try:
+        watcher.start()
+        started.set()
+        for _ in range(50):
+            if not seen:
+                host_route.reduce(a)
+        finished = True
+    finally:
+        sys.setswitchinterval(interval)
+    watcher.join()
+    assert seen == [False]
+
+
+INTERRUPT = """
+    import os, signal, sys, threading
+    import numpy as np
+    import pygpucoll
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    ones = np.ones(1 << 20, np.int32)
+    assert pygpucoll.reduce(ones) == ones.size
+    # Hours of work in no memory, so only an interrupt can end each call in time.
+    endless = np.broadcast_to(ones[:4096], (1 << 34, 4096))
+    for call in [
+        lambda: pygpucoll.reduce(endless),
+        lambda: pygpucoll.reduce(endless, "max", axis=0),
+        lambda: pygpucoll.segmented_reduce(endless, lengths=[5, len(endless) - 5]),
+    ]:
+        threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
+        try:
+            call()
+        except KeyboardInterrupt:
+            print("interrupted")
+        assert np.array_equal(pygpucoll.inclusive_sum(ones), np.cumsum(ones))
+"""
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("threads", ["1", "3"])
+def test_ctrl_c_stops_a_long_call_and_the_next_one_works(host_route, threads):
+    settings = {"PYGPUCOLL_DEVICE": host_route.device, "PYGPUCOLL_NUM_THREADS": threads}
+    assert run_python(INTERRUPT, timeout=60, **settings).split() == ["interrupted"] * 3
+
+
+FORK = """
+    import os, signal, sys, threading, traceback
+    import numpy as np
+    import pygpucoll
+
+    a = np.arange(1 << 21)
+
+    def check(**options):
+        assert np.array_equal(pygpucoll.inclusive_sum(a, **options), np.cumsum(a))
+
+    def in_child(function):
+        if os.fork() == 0:
+            signal.alarm(40)  # a child that hangs must not outlive the test
+            try:
+                function()
+            except BaseException:
+                traceback.print_exc()
+                os._exit(1)
+            os._exit(0)
+        assert os.wait()[1] == 0
+"""
+
+
+@pytest.mark.large
+def test_fork_after_import(host_route):
+    run_python(FORK + "    in_child(check)", PYGPUCOLL_DEVICE=host_route.device)
+
+
+@pytest.mark.large
+def test_fork_while_other_threads_are_in_calls():
+    script = """
+    done = threading.Event()
+
+    def keep_busy():
+        while not done.is_set():
+            pygpucoll.inclusive_sum(a)
+
+    threading.Thread(target=keep_busy).start()
+    try:
+        for _ in range(8):
+            in_child(check)
+    finally:
+        done.set()
+    check()
+    """
+    run_python(FORK + script, PYGPUCOLL_DEVICE="cpu", PYGPUCOLL_NUM_THREADS="4")
+
+
+@pytest.mark.real_gpu
+def test_fork_after_the_gpu_was_used():
+    script = """
+    def child():
+        assert pygpucoll.reduce(np.ones(1 << 26, np.float32)) == 1 << 26
+        try:
+            check(device="cuda")
+        except RuntimeError as error:
+            print(error, flush=True)
+
+    check(device="cuda")
+    in_child(child)
+    check(device="cuda")
+    """
+    assert "spawn" in run_python(FORK + script)
+
+
+@pytest.mark.large
+def test_exit_while_a_daemon_thread_is_in_a_call(host_route):
+    script = """
+        import threading, time
+        import numpy as np
+        import pygpucoll
+
+        a = np.ones(1 << 22)
+        pygpucoll.reduce(a)
+
+        def keep_busy():
+            while True:
+                pygpucoll.inclusive_sum(a)
+
+        threading.Thread(target=keep_busy, daemon=True).start()
+        time.sleep(0.1)
+        print("leaving")
+    """
+    assert run_python(script, PYGPUCOLL_DEVICE=host_route.device).split() == ["leaving"]
