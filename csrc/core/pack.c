@@ -168,18 +168,28 @@ void pgc_scatter(const pgc_job *job, pgc_rect rect, pgc_type type, const void *d
   copy_rect(job, PGC_OUT, rect, type, (char *)dense, true);
 }
 
-char *pgc_find_dense(const pgc_job *job, pgc_role role, pgc_rect rect, pgc_type type) {
+char *pgc_find_rows(const pgc_job *job, pgc_role role, pgc_rect rect, pgc_type type,
+                    int64_t *pitch) {
   const pgc_operand *operand = &job->operand[role];
-  if (operand->type != type || operand->swapped) return NULL;
   const int64_t size = pgc_size_of(type);
+  *pitch = rect.columns * size;
+  if (operand->type != type || operand->swapped) return NULL;
   char *array = operand->data;
-  extents list, box;
-  box.count = 0;
+  extents list, rows, columns;
+  rows.count = columns.count = 0;
   list_rows(&list, job, role);
-  if (take_box(&list, rect.row, rect.rows, rect.columns * size, &box, &array) < rect.rows)
-    return NULL;
+  if (take_box(&list, rect.row, rect.rows, 0, &rows, &array) < rect.rows) return NULL;
   list_columns(&list, job, role);
-  if (take_box(&list, rect.column, rect.columns, size, &box, &array) < rect.columns) return NULL;
-  if (box.count > 1 || (box.count == 1 && box.extent[0].array != size)) return NULL;
-  return (uintptr_t)array % (uintptr_t)pgc_least(size, 8) == 0 ? array : NULL;
+  if (take_box(&list, rect.column, rect.columns, 0, &columns, &array) < rect.columns) return NULL;
+  if (rows.count > 1 || columns.count > 1) return NULL;
+  if (columns.count == 1 && columns.extent[0].array != size) return NULL;
+  if (rows.count == 1) *pitch = rows.extent[0].array;
+  return ((uintptr_t)array | (uintptr_t)*pitch) & (uintptr_t)(pgc_least(size, 8) - 1) ? NULL
+                                                                                      : array;
+}
+
+char *pgc_find_dense(const pgc_job *job, pgc_role role, pgc_rect rect, pgc_type type) {
+  int64_t pitch = 0;
+  char *found = pgc_find_rows(job, role, rect, type, &pitch);
+  return pitch == rect.columns * pgc_size_of(type) ? found : NULL;
 }

@@ -22,4 +22,8 @@ void pgc_scatter(const pgc_job *job, pgc_rect rect, pgc_type type, const void *d
 // its element; else NULL.
 char *pgc_find_dense(const pgc_job *job, pgc_role role, pgc_rect rect, pgc_type type);
 
+// The same, but the rows may be any equal distance apart, which is left in `pitch`.
+char *pgc_find_rows(const pgc_job *job, pgc_role role, pgc_rect rect, pgc_type type,
+                    int64_t *pitch);
+
 #endif

@@ -1,0 +1,116 @@
+// The way in: arranges a job to suit the tiles, finds memory for them, and runs it.
+#include "cpu/cpu.h"
+
+#include <stdlib.h>
+
+#include "cpu/tiles.h"
+#include "cpu/tuning.h"
+
+static void flip_dims(pgc_dims *dims, pgc_operand *operand, pgc_role role) {
+  for (int d = 0; d < dims->count; d++) {
+    operand->data += (dims->dim[d].size - 1) * dims->dim[d].stride[role];
+    dims->dim[d].stride[role] *= -1;
+  }
+}
+
+// Lanes change places too, so that dense rows stay dense, backwards.
+static void flip_rows(pgc_job *job) {
+  for (pgc_role role = PGC_IN; role <= PGC_DECAY; role++) {
+    if (!job->operand[role].data) continue;
+    flip_dims(&job->outer, &job->operand[role], role);
+    flip_dims(&job->along, &job->operand[role], role);
+  }
+}
+
+// True if a scan's output has its neighbours in other lanes, and a tile would hold too few of those
+// to fill a cache line. As columns, many lanes share each tile.
+static bool output_is_transposed(const pgc_job *job) {
+  if (job->reduce || job->outer.count == 0 || job->inner.size > 1) return false;
+  const int64_t across = llabs(job->outer.dim[job->outer.count - 1].stride[PGC_OUT]);
+  return job->along.size > PGC_TILE_ELEMENTS / PGC_TILE_ROWS &&
+         across < llabs(job->along.dim[job->along.count - 1].stride[PGC_OUT]);
+}
+
+static void make_lanes_columns(pgc_job *job) {
+  pgc_dims *outer = &job->outer;
+  const pgc_dim moved = outer->dim[--outer->count];
+  outer->size /= moved.size;
+  if (outer->count == 0) outer->dim[0] = (pgc_dim){.size = 1};
+  job->inner.count = 1, job->inner.size = moved.size, job->inner.dim[0] = moved;
+}
+
+typedef struct {
+  char *begin, *end;
+} span;
+
+static void extend(span *s, int64_t size, int64_t stride) {
+  *(stride < 0 ? &s->begin : &s->end) += (size - 1) * stride;
+}
+
+static span span_of_output(const pgc_job *job) {
+  char *data = job->operand[PGC_OUT].data;
+  span s = {data, data + pgc_size_of(job->operand[PGC_OUT].type)};
+  const pgc_dims *lists[] = {&job->outer, &job->along, &job->inner};
+  for (int list = 0; list < 3; list++)
+    for (int d = 0; d < lists[list]->count; d++)
+      extend(&s, lists[list]->dim[d].size, lists[list]->dim[d].stride[PGC_OUT]);
+  if (job->reduce && job->segments.form != PGC_UNSEGMENTED)
+    extend(&s, job->segments.count, job->segments.out_stride);
+  return s;
+}
+
+static void touch_page(void *context, pgc_member *member, int64_t page) {
+  (void)member;
+  ((char *)context)[page * PGC_HUGE_PAGE] = 0;
+}
+
+// Only for an output without gaps, every byte of which is about to be overwritten.
+static bool prefault(const pgc_tiling *t) {
+  const pgc_job *job = t->job;
+  const int64_t bytes = (job->reduce ? t->results : t->rows) * job->inner.size *
+                        pgc_size_of(job->operand[PGC_OUT].type);
+  if (t->threads == 1 || bytes < PGC_PREFAULT_BYTES) return true;
+  const span s = span_of_output(job);
+  if (s.end - s.begin != bytes || job->operand[PGC_OUT].data == job->operand[PGC_IN].data)
+    return true;
+  char *first = s.begin + -(uintptr_t)s.begin % PGC_HUGE_PAGE;
+  return pgc_share(t->workers, t->threads, pgc_pieces(s.end - first, PGC_HUGE_PAGE), 1, touch_page,
+                   first);
+}
+
+static pgc_status run_tiles(const pgc_job *job, const pgc_workers *workers) {
+  pgc_tiling tiling;
+  pgc_tile_job(&tiling, job, workers);
+  _Alignas(64) char small[PGC_STACK_BYTES];
+  const size_t bytes = (size_t)(tiling.threads * tiling.buffer_at[PGC_BUFFERS]);
+  char *large = bytes > sizeof small ? malloc(bytes + 64) : NULL;
+  if (bytes > sizeof small && !large) return PGC_NO_MEMORY;
+  tiling.scratch = large ? large + -(uintptr_t)large % 64 : small;
+  pgc_status status = PGC_INTERRUPTED;
+  if (prefault(&tiling)) status = job->reduce ? pgc_reduce_tiles(&tiling) : pgc_scan_tiles(&tiling);
+  free(large);
+  return status;
+}
+
+static bool has_output(const pgc_job *job) {
+  if (job->outer.size == 0 || job->inner.size == 0) return false;
+  if (!job->reduce) return job->along.size > 0;
+  return job->segments.form == PGC_UNSEGMENTED || job->segments.count > 0;
+}
+
+pgc_status pgc_cpu_run(const pgc_job *job, const pgc_workers *workers, pgc_error *error) {
+  if (!has_output(job)) return PGC_OK;
+  const bool flips = job->reverse && !job->reduce, turns = output_is_transposed(job);
+  pgc_job arranged;
+  if (flips || turns) {
+    arranged = *job;
+    if (turns) make_lanes_columns(&arranged);
+    if (flips) flip_rows(&arranged);
+    job = &arranged;
+  }
+  const pgc_status status = run_tiles(job, workers);
+  if (status == PGC_OK) return status;
+  return pgc_fail(
+      error, status,
+      status == PGC_NO_MEMORY ? "no memory for the CPU threads' buffers" : "interrupted");
+}

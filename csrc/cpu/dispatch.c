@@ -1,0 +1,67 @@
+// Chooses the kernels for the processor, once, on first need.
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "cpu/cpu.h"
+#include "cpu/kernels.h"
+
+typedef struct {
+  const char *name;
+  bool available;
+  pgc_kernel_set kernels;
+} instruction_set;
+
+enum { PORTABLE, AVX2, AVX512, SETS };
+static instruction_set sets[SETS];
+static _Atomic(const instruction_set *) in_use;
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+static pgc_kernel_set *offer(int which, const char *name) {
+  sets[which].name = name;
+  sets[which].available = true;
+  pgc_add_general_kernels(&sets[which].kernels);
+  return &sets[which].kernels;
+}
+
+#define ADD(file, isa) PGC_ADD_KERNELS(file, isa)(kernels);
+
+// Code that was built for an instruction set runs only where there is one, even to fill a table.
+static void build_sets(void) {
+  pgc_kernel_set *kernels = offer(PORTABLE, "portable");
+  PGC_SIMD_FILES(ADD, portable)
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+      __builtin_cpu_supports("bmi2")) {
+    kernels = offer(AVX2, "avx2");
+    PGC_SIMD_FILES(ADD, avx2)
+  }
+  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
+    kernels = offer(AVX512, "avx512");
+    PGC_SIMD_FILES(ADD, avx512)
+  }
+#endif
+  int best = SETS - 1;
+  while (!sets[best].available) best--;
+  atomic_store(&in_use, &sets[best]);
+}
+
+static const instruction_set *current(void) {
+  pthread_once(&once, build_sets);
+  return atomic_load(&in_use);
+}
+
+const pgc_kernel_set *pgc_kernels_in_use(void) { return &current()->kernels; }
+
+const char *pgc_cpu_instruction_set(void) { return current()->name; }
+
+bool pgc_cpu_use_instruction_set(const char *name) {
+  pthread_once(&once, build_sets);
+  for (int which = 0; which < SETS; which++) {
+    if (sets[which].available && strcmp(sets[which].name, name) == 0) {
+      atomic_store(&in_use, &sets[which]);
+      return true;
+    }
+  }
+  return false;
+}

@@ -1,0 +1,176 @@
+// Reductions. The rows are cut into pieces, and a thread writes the results that lie wholly within
+// its piece. For a result that crosses an edge it leaves a partial total, and the caller joins
+// those at the end. No thread waits for another, and long sums are pairwise at every level.
+#include <stdlib.h>
+
+#include "cpu/tiles.h"
+#include "cpu/tuning.h"
+
+enum { TOTAL_ROW = 1 };
+
+// Each piece keeps a lead, the end of a result that began earlier, and a trail, its part of one
+// that ends later.
+typedef struct {
+  int64_t lead_result;  // -1 if there is no lead
+  bool has_trail;
+} edges;
+
+typedef struct {
+  const pgc_tiling *tiling;
+  pgc_cuts cuts;
+  edges *edges;    // for each piece of each strip; NULL if pieces are whole lanes
+  char *partials;  // two rows of accumulators for each of those
+} reduction;
+
+static char *lead_of(const reduction *r, int64_t piece) {
+  return r->partials + 2 * piece * r->tiling->row_bytes;
+}
+
+static char *trail_of(const reduction *r, int64_t piece) {
+  return lead_of(r, piece) + r->tiling->row_bytes;
+}
+
+// The totals of later halves go in the thread's rows of accumulators from `free_row` on.
+static void fold_rows(const pgc_tiling *t, pgc_member *member, pgc_rect rect, char *total,
+                      int free_row) {
+  if (pgc_should_stop(member)) {
+    t->kernels->clear(total, rect.columns);
+  } else if (rect.rows <= t->tile_rows) {
+    const pgc_block block = pgc_open_input(t, member->thread, rect);
+    t->loops->fold(&block, total);
+  } else {
+    pgc_rect left = rect, right = rect;
+    left.rows = pgc_pieces(pgc_pieces(rect.rows, t->tile_rows), 2) * t->tile_rows;
+    right.row += left.rows, right.rows -= left.rows;
+    char *later = pgc_row_of(t, member->thread, free_row);
+    fold_rows(t, member, left, total, free_row);
+    fold_rows(t, member, right, later, free_row + 1);
+    t->kernels->combine(total, later, rect.columns);
+  }
+}
+
+static void write_result(const pgc_tiling *t, int thread, pgc_rect result, const char *total) {
+  char *start = pgc_buffer_of(t, thread, PGC_STARTS_BUFFER);
+  char *out = pgc_buffer_of(t, thread, PGC_OUT_BUFFER);
+  pgc_load_starts(t, thread, result, start);
+  t->kernels->combine(start, total, result.columns);
+  t->kernels->finish(out, start, result.columns, t->job->plan.mode);
+  pgc_scatter(t->job, result, t->job->plan.type, out);
+}
+
+static pgc_rect with_rows(pgc_rect rect, int64_t begin, int64_t end) {
+  return (pgc_rect){begin, end - begin, rect.column, rect.columns};
+}
+
+// Results whose rows together fit in a tile.
+static void reduce_short(const pgc_tiling *t, int thread, pgc_rect results, const int64_t *bounds) {
+  pgc_block block = pgc_open_input(t, thread, with_rows(results, bounds[0], bounds[results.rows]));
+  const bool in_place = pgc_open_output(t, thread, results, &block);
+  const pgc_starts starts =
+      pgc_load_starts(t, thread, results, pgc_buffer_of(t, thread, PGC_STARTS_BUFFER));
+  t->loops->fold_segments(&block, bounds, results.rows, starts);
+  if (!in_place) pgc_scatter(t->job, results, t->job->plan.type, block.out);
+}
+
+static int64_t count_fitting(const int64_t *bounds, int64_t count, int64_t rows) {
+  if (bounds[count] - bounds[0] <= rows) return count;
+  int64_t fitting = 0;
+  while (bounds[fitting + 1] - bounds[0] <= rows) fitting++;
+  return fitting;
+}
+
+static void reduce_whole(const pgc_tiling *t, pgc_member *member, pgc_rect results) {
+  int64_t *bounds = (int64_t *)pgc_buffer_of(t, member->thread, PGC_HEADS_BUFFER);
+  char *total = pgc_row_of(t, member->thread, TOTAL_ROW);
+  for (int64_t first = results.row, end = first + results.rows; first < end;
+       first += t->tile_results) {
+    const int64_t count = pgc_least(t->tile_results, end - first);
+    pgc_read_bounds(t->job, first, count + 1, bounds);
+    for (int64_t i = 0, fitting = 0; i < count; i += pgc_most(fitting, 1)) {
+      if (pgc_should_stop(member)) return;
+      fitting = count_fitting(bounds + i, count - i, t->tile_rows);
+      if (fitting) {
+        reduce_short(t, member->thread, with_rows(results, first + i, first + i + fitting),
+                     bounds + i);
+      } else {
+        fold_rows(t, member, with_rows(results, bounds[i], bounds[i + 1]), total, TOTAL_ROW + 1);
+        write_result(t, member->thread, with_rows(results, first + i, first + i + 1), total);
+      }
+    }
+  }
+}
+
+static int64_t first_row(const pgc_job *job, int64_t result) {
+  int64_t row = 0;
+  pgc_read_bounds(job, result, 1, &row);
+  return row;
+}
+
+// A piece has the results that end in it. Empty ones on an edge go with the piece before.
+static void reduce_piece(void *context, pgc_member *member, int64_t ticket) {
+  const reduction *r = context;
+  const pgc_tiling *t = r->tiling;
+  const int64_t cut = ticket / t->strips, strip = ticket % t->strips;
+  const pgc_rect rect = pgc_cut_rect(t, &r->cuts, cut, strip);
+  const int64_t begin = rect.row, end = begin + rect.rows, piece = strip * r->cuts.count + cut;
+  int64_t first = begin == 0 ? 0 : pgc_result_at(t->job, begin);
+  const int64_t last = end == t->rows ? t->results : pgc_result_at(t->job, end);
+  const bool has_lead = r->edges && first < last && first_row(t->job, first) < begin;
+  if (r->edges) r->edges[piece].lead_result = has_lead ? first : -1;
+  if (has_lead)
+    fold_rows(t, member, with_rows(rect, begin, first_row(t->job, ++first)), lead_of(r, piece),
+              TOTAL_ROW + 1);
+  reduce_whole(t, member, with_rows(rect, first, last));
+  if (!r->edges) return;
+  const int64_t trail = pgc_most(first_row(t->job, last), begin);
+  r->edges[piece].has_trail = trail < end;
+  if (trail < end)
+    fold_rows(t, member, with_rows(rect, trail, end), trail_of(r, piece), TOTAL_ROW + 1);
+}
+
+// Joins the trails of pieces `first` to `last` - 1 and the lead of `last`, in the first trail.
+static char *join_partials(const reduction *r, int64_t first, int64_t last, int64_t columns) {
+  for (int64_t step = 1; step <= last - first; step *= 2)
+    for (int64_t i = first; i + step <= last; i += 2 * step)
+      r->tiling->kernels->combine(
+          trail_of(r, i), i + step == last ? lead_of(r, last) : trail_of(r, i + step), columns);
+  return trail_of(r, first);
+}
+
+static void finish_strip(const reduction *r, int64_t strip) {
+  const pgc_rect rect = pgc_cut_rect(r->tiling, &r->cuts, 0, strip);
+  int64_t opened = strip * r->cuts.count;  // the piece whose trail begins the result in hand
+  for (int64_t piece = opened; piece < (strip + 1) * r->cuts.count; piece++) {
+    const int64_t result = r->edges[piece].lead_result;
+    if (result >= 0)
+      write_result(r->tiling, 0, with_rows(rect, result, result + 1),
+                   join_partials(r, opened, piece, rect.columns));
+    if (result >= 0) opened = piece;
+    if (!r->edges[piece].has_trail) opened = piece + 1;
+  }
+}
+
+// Wide jobs have strips enough without being cut, so the partial totals stay within a few MiB.
+static pgc_cuts cut_pieces(const pgc_tiling *t) {
+  if (t->rows <= t->tile_rows) return pgc_cut_rows(t, t->rows);
+  const int64_t wanted = pgc_pieces(PGC_PIECES, t->strips), along = t->job->along.size;
+  const int64_t least = along <= PGC_PIECE_ROWS ? along : PGC_PIECE_ROWS;
+  const int64_t rows = pgc_most(pgc_pieces(t->rows, wanted), least);
+  return pgc_cut_rows(t, pgc_pieces(rows, t->tile_rows) * t->tile_rows);
+}
+
+pgc_status pgc_reduce_tiles(const pgc_tiling *t) {
+  reduction r = {t, cut_pieces(t), NULL, NULL};
+  const int64_t pieces = r.cuts.count * t->strips;
+  if (r.cuts.per_lane > 1) {
+    r.partials = malloc((size_t)pieces * (2 * (size_t)t->row_bytes + sizeof(edges)));
+    if (!r.partials) return PGC_NO_MEMORY;
+    r.edges = (edges *)lead_of(&r, pieces);
+  }
+  const int64_t elements = pgc_most(r.cuts.rows, t->results / r.cuts.count) * t->strip;
+  const int64_t grain = pgc_most(PGC_ELEMENTS_PER_TICKET / elements, 1);
+  const bool done = pgc_share(t->workers, t->threads, pieces, grain, reduce_piece, &r);
+  for (int64_t strip = 0; done && r.edges && strip < t->strips; strip++) finish_strip(&r, strip);
+  free(r.partials);
+  return done ? PGC_OK : PGC_INTERRUPTED;
+}

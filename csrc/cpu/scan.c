@@ -1,0 +1,284 @@
+// Scans, tile by tile. Segment and lane heads divide a tile into three parts, any of them empty:
+//   the lead    goes on from the tile before, so it needs that tile's carry
+//   the middle  is whole segments
+//   the trail   starts here and goes on into the next tile
+// Where there are lanes or strips enough, a thread walks down whole ones alone. Otherwise threads
+// take single tiles: each totals what goes on from its tile, posts that to the relay, and scans the
+// tile while it is still in its cache. Both ways give the same bits.
+//
+// A reverse scan arrives with the rows of IN, OUT and DECAY flipped, but not segments or INITIAL.
+#include "core/segments.h"
+#include "cpu/relay.h"
+#include "cpu/tiles.h"
+#include "cpu/tuning.h"
+
+enum { CARRY_ROW = 1, TOTAL_ROW, TRAIL_ROW };
+
+typedef struct {
+  const pgc_tiling *tiling;
+  pgc_cuts cuts;
+  pgc_relay *relay;  // NULL if threads walk alone
+} scan;
+
+typedef struct {
+  const pgc_tiling *tiling;
+  int thread;
+  pgc_rect rect;
+  pgc_block block;
+  int64_t lead, trail;   // the middle's first row, and the row after its last
+  bool goes_on;          // into the next tile
+  const uint8_t *heads;  // NULL if they are just the first rows of lanes
+  pgc_starts starts;     // for each head
+  const char *last_start;
+} tile;
+
+static void reverse_bytes(uint8_t *bytes, int64_t count) {
+  int64_t low = 0, high = count;
+  for (; high - low >= 16; low += 8, high -= 8) {
+    pgc_loose_u64 *front = (void *)(bytes + low), *back = (void *)(bytes + high - 8);
+    const uint64_t moved = __builtin_bswap64(*front);
+    *front = __builtin_bswap64(*back), *back = moved;
+  }
+  for (high--; low < high; low++, high--) {
+    const uint8_t moved = bytes[low];
+    bytes[low] = bytes[high], bytes[high] = moved;
+  }
+}
+
+// From the end, a row is a head if the row after it in memory is one, or if there is none.
+static void read_lane_heads(const pgc_job *job, int64_t first, int64_t rows, uint8_t *heads) {
+  if (job->segments.form == PGC_UNSEGMENTED) {
+    memset(heads, 0, (size_t)rows);
+  } else if (job->reverse) {
+    pgc_read_heads(&job->segments, job->along.size - first - rows + 1, rows - (first == 0), heads);
+    reverse_bytes(heads, rows);
+  } else {
+    pgc_read_heads(&job->segments, first, rows, heads);
+  }
+  if (first == 0) heads[0] = 1;
+}
+
+static int64_t find_last_head(const uint8_t *heads, int64_t rows) {
+  while (rows >= 8 && pgc_load_bits(heads + rows - 8, PGC_U64).low == 0) rows -= 8;
+  while (!heads[rows - 1]) rows--;
+  return rows - 1;
+}
+
+static void divide(tile *t) {
+  const pgc_job *job = t->tiling->job;
+  const int64_t along = job->along.size, rows = t->rect.rows;
+  const int64_t first = t->rect.row < along ? t->rect.row : t->rect.row % along;
+  const int64_t shortest = job->inner.size == 1 ? PGC_SHORT_LANE : PGC_TILE_ROWS;
+  t->goes_on = first + rows < along;
+  if (job->segments.form == PGC_UNSEGMENTED && (along >= shortest || rows <= along)) {
+    t->heads = NULL;
+    t->lead = first > 0 ? rows : 0;
+    t->trail = first == 0 && t->goes_on ? 0 : rows;
+    return;
+  }
+  uint8_t *heads = (uint8_t *)pgc_buffer_of(t->tiling, t->thread, PGC_HEADS_BUFFER);
+  read_lane_heads(job, first, pgc_least(rows, along), heads);
+  for (int64_t done = along; done < rows; done *= 2)
+    memcpy(heads + done, heads, (size_t)pgc_least(done, rows - done));
+  const uint8_t *head = memchr(heads, 1, (size_t)rows);
+  t->heads = heads;
+  t->lead = head ? head - heads : rows;
+  t->trail = head && t->goes_on ? find_last_head(heads, rows) : rows;
+}
+
+// Gathers the starts of the segments that hold some rows, in memory order. Returns their number.
+static int64_t gather_starts(const tile *t, int64_t row, int64_t end, char *starts) {
+  const pgc_job *job = t->tiling->job;
+  const int64_t pitch = t->rect.columns * t->tiling->kernels->acc_size;
+  const int64_t last = pgc_result_at(job, end - 1);
+  int64_t bounds[PGC_RESULT_BATCH + 1], found = 0;
+  while (row < end) {
+    pgc_rect results = t->rect;
+    results.row = pgc_result_at(job, row);
+    results.rows = pgc_least(pgc_least(PGC_RESULT_BATCH, t->tiling->tile_rows - found),
+                             last + 1 - results.row);
+    char *batch = starts + found * pitch;
+    pgc_read_bounds(job, results.row, results.rows + 1, bounds);
+    pgc_load_starts(t->tiling, t->thread, results, batch);
+    for (int64_t i = 0; i < results.rows; found += bounds[i] < bounds[i + 1], i++)
+      if (starts + found * pitch != batch + i * pitch)
+        memcpy(starts + found * pitch, batch + i * pitch, (size_t)pitch);
+    row = bounds[results.rows];
+  }
+  return found;
+}
+
+static bool is_uncounted(const pgc_job *job) {
+  return job->segments.form != PGC_UNSEGMENTED && job->segments.count < 0;
+}
+
+static void load_starts(tile *t) {
+  const pgc_tiling *tiling = t->tiling;
+  char *starts = pgc_buffer_of(tiling, t->thread, PGC_STARTS_BUFFER);
+  const int64_t rows = t->rect.rows - t->lead;
+  const int64_t row =
+      tiling->job->reverse ? tiling->rows - t->rect.row - t->rect.rows : t->rect.row + t->lead;
+  if (!tiling->starts_vary || is_uncounted(tiling->job)) {
+    const pgc_rect lane = {tiling->starts_vary ? row / tiling->job->along.size : 0, 1,
+                           t->rect.column, t->rect.columns};
+    t->starts = pgc_load_starts(tiling, t->thread, lane, starts);
+    t->last_start = starts;
+    return;
+  }
+  const int64_t pitch = t->rect.columns * tiling->kernels->acc_size;
+  const char *last = starts + (gather_starts(t, row, row + rows, starts) - 1) * pitch;
+  t->starts = tiling->job->reverse ? (pgc_starts){last, -pitch} : (pgc_starts){starts, pitch};
+  t->last_start = tiling->job->reverse ? starts : last;
+}
+
+static void scan_part(const tile *t, int64_t begin, int64_t end, char *carry) {
+  const pgc_block part = pgc_part(&t->block, begin, end - begin);
+  t->tiling->loops->scan(&part, carry);
+}
+
+static char *copy_start(const tile *t, const char *start) {
+  const size_t bytes = (size_t)(t->rect.columns * t->tiling->kernels->acc_size);
+  return memcpy(pgc_row_of(t->tiling, t->thread, TRAIL_ROW), start, bytes);
+}
+
+static void scan_middle(const tile *t) {
+  if (t->heads) {
+    const pgc_block middle = pgc_part(&t->block, t->lead, t->trail - t->lead);
+    t->tiling->loops->scan_segments(&middle, t->heads + t->lead, t->starts);
+    return;
+  }
+  const int64_t along = t->tiling->job->along.size;
+  for (int64_t lane = 0; lane * along < t->trail; lane++)
+    scan_part(t, lane * along, (lane + 1) * along,
+              copy_start(t, t->starts.data + lane * t->starts.pitch));
+}
+
+static void post(const tile *t, pgc_relay *relay, int64_t ticket) {
+  const pgc_tiling *tiling = t->tiling;
+  const bool restarts = t->lead < t->rect.rows;
+  char *total = t->goes_on ? pgc_row_of(tiling, t->thread, TOTAL_ROW) : NULL;
+  if (total) {
+    const int64_t first = restarts ? t->trail : 0;
+    const pgc_block open = pgc_part(&t->block, first, t->rect.rows - first);
+    tiling->loops->total(&open, total);
+  }
+  if (total && restarts) {
+    char *start = copy_start(t, t->last_start);
+    tiling->kernels->combine(start, total, t->rect.columns);
+    memcpy(total, start, (size_t)(t->rect.columns * tiling->kernels->acc_size));
+  }
+  char *carry = t->lead > 0 ? pgc_row_of(tiling, t->thread, CARRY_ROW) : NULL;
+  pgc_post(relay, t->thread, ticket, (pgc_leg){total, carry, restarts, t->rect.columns});
+}
+
+// A row that is no head writes over a row of its own, so that the loop has no branch.
+PGC_INLINE void copy_at_heads(const uint8_t *heads, int64_t rows, char *out, pgc_starts firsts,
+                              size_t bytes, char *waste) {
+  for (int64_t i = 0, at = -firsts.pitch; i < rows; i++) {
+    at += firsts.pitch & -(int64_t)heads[i];
+    if (bytes <= 8 || heads[i])
+      memcpy(heads[i] ? out + (size_t)i * bytes : waste, firsts.data + at, bytes);
+  }
+}
+
+// An exclusive scan is the inclusive one written a row late, with each head's row then replaced.
+static void write_firsts(const tile *t, char *out) {
+  const pgc_tiling *tiling = t->tiling;
+  const int64_t size = pgc_size_of(tiling->job->plan.type), bytes = t->block.out_pitch;
+  const int64_t count =
+      t->starts.pitch ? (t->last_start - t->starts.data) / t->starts.pitch + 1 : 1;
+  char *buffer = pgc_buffer_of(tiling, t->thread, PGC_INITIAL_BUFFER);
+  if (t->block.empty)
+    pgc_fill(buffer, t->block.empty, (size_t)size, t->rect.columns);
+  else
+    tiling->kernels->finish(buffer, pgc_buffer_of(tiling, t->thread, PGC_STARTS_BUFFER),
+                            count * t->rect.columns, t->block.mode);
+  pgc_starts firsts = {buffer, t->starts.pitch ? bytes : 0};
+  if (t->starts.pitch < 0) firsts = (pgc_starts){buffer + (count - 1) * bytes, -bytes};
+  const int64_t rows = t->rect.rows - t->lead, along = tiling->job->along.size;
+  char *waste = out + t->rect.rows * bytes;
+  out += t->lead * bytes;
+  if (!t->heads) {
+    for (int64_t lane = 0; lane * along < rows; lane++)
+      memcpy(out + lane * along * bytes, firsts.data + lane * firsts.pitch, (size_t)bytes);
+  } else if (bytes == 4) {
+    copy_at_heads(t->heads + t->lead, rows, out, firsts, 4, waste);
+  } else if (bytes == 8) {
+    copy_at_heads(t->heads + t->lead, rows, out, firsts, 8, waste);
+  } else {
+    copy_at_heads(t->heads + t->lead, rows, out, firsts, (size_t)bytes, waste);
+  }
+}
+
+static void scan_tile(const scan *s, int thread, pgc_rect rect, int64_t ticket) {
+  const pgc_tiling *tiling = s->tiling;
+  const pgc_job *job = tiling->job;
+  char *carry = pgc_row_of(tiling, thread, CARRY_ROW);
+  char *buffer = pgc_buffer_of(tiling, thread, PGC_OUT_BUFFER);
+  tile t = {.tiling = tiling,
+            .thread = thread,
+            .rect = rect,
+            .block = pgc_open_input(tiling, thread, rect)};
+  if (job->exclusive) {
+    t.block.out_pitch = rect.columns * pgc_size_of(job->plan.type);
+    t.block.out = buffer + t.block.out_pitch;
+  }
+  const bool in_place = !job->exclusive && pgc_open_output(tiling, thread, rect, &t.block);
+  divide(&t);
+  if (t.lead < rect.rows) load_starts(&t);
+  if (s->relay) post(&t, s->relay, ticket);
+
+  if (t.lead < t.trail) scan_middle(&t);
+  if (t.trail < rect.rows) scan_part(&t, t.trail, rect.rows, copy_start(&t, t.last_start));
+  if (s->relay) pgc_collect(s->relay, thread);
+  if (t.lead > 0 && job->exclusive)
+    tiling->kernels->finish(buffer, carry, rect.columns, t.block.mode);
+  if (t.lead > 0) scan_part(&t, 0, t.lead, carry);
+  if (t.trail < rect.rows)
+    memcpy(carry, pgc_row_of(tiling, thread, TRAIL_ROW), (size_t)tiling->row_bytes);
+
+  if (t.lead < rect.rows && job->exclusive) write_firsts(&t, buffer);
+  if (!in_place) pgc_scatter(job, rect, job->plan.type, buffer);
+}
+
+static void walk_alone(void *context, pgc_member *member, int64_t ticket) {
+  const scan *s = context;
+  const int64_t strip = ticket % s->tiling->strips,
+                first = ticket / s->tiling->strips * s->cuts.per_lane;
+  for (int64_t cut = first; cut < first + s->cuts.per_lane; cut++) {
+    if (cut > first && pgc_should_stop(member)) return;
+    scan_tile(s, member->thread, pgc_cut_rect(s->tiling, &s->cuts, cut, strip), 0);
+  }
+}
+
+static void run_leg(void *context, pgc_member *member, int64_t ticket) {
+  const scan *s = context;
+  const pgc_rect rect =
+      pgc_cut_rect(s->tiling, &s->cuts, ticket % s->cuts.count, ticket / s->cuts.count);
+  scan_tile(s, member->thread, rect, ticket);
+}
+
+pgc_status pgc_scan_tiles(const pgc_tiling *tiling) {
+  const pgc_job *job = tiling->job;
+  // Uncounted segments have no numbers, so a tile could not tell which lane's `initial` is whose.
+  const bool one_lane = tiling->starts_vary && is_uncounted(job);
+  scan s = {tiling,
+            pgc_cut_rows(tiling, one_lane ? pgc_least(job->along.size, tiling->tile_rows)
+                                          : tiling->tile_rows),
+            NULL};
+  const int threads = tiling->threads;
+  const int64_t walks = s.cuts.count / s.cuts.per_lane * tiling->strips;
+  const bool balanced = walks >= (int64_t)PGC_LANES_PER_THREAD * threads || walks % threads == 0;
+  if (s.cuts.per_lane == 1 || (balanced && tiling->kernels->scan_matches_total)) {
+    const int64_t elements = s.cuts.rows * s.cuts.per_lane * tiling->strip;
+    const int64_t grain = walks == 1 ? 1 : pgc_most(PGC_ELEMENTS_PER_TICKET / elements, 1);
+    return pgc_share(tiling->workers, threads, walks, grain, walk_alone, &s) ? PGC_OK
+                                                                             : PGC_INTERRUPTED;
+  }
+  s.relay = pgc_new_relay(tiling->kernels, threads);
+  if (!s.relay) return PGC_NO_MEMORY;
+  const bool done =
+      pgc_share(tiling->workers, threads, s.cuts.count * tiling->strips, 1, run_leg, &s);
+  pgc_free_relay(s.relay);
+  return done ? PGC_OK : PGC_INTERRUPTED;
+}

@@ -1,0 +1,83 @@
+// The vector that octet.h builds on, for AVX2.
+#ifndef PGC_CPU_SIMD_AVX2_H
+#define PGC_CPU_SIMD_AVX2_H
+
+#include <immintrin.h>
+
+enum { LANES = 4 };
+typedef __m256d vector;
+
+#include "cpu/simd/lanes.h"
+
+#define MASK(m) {-((m) & 1), -((m) >> 1 & 1), -((m) >> 2 & 1), -((m) >> 3 & 1)}
+#define FOUR_MASKS(m) MASK(m), MASK((m) + 1), MASK((m) + 2), MASK((m) + 3)
+static const __v4di wide_masks[] = {FOUR_MASKS(0), FOUR_MASKS(4), FOUR_MASKS(8), FOUR_MASKS(12)};
+static const __v4si narrow_masks[] = {FOUR_MASKS(0), FOUR_MASKS(4), FOUR_MASKS(8), FOUR_MASKS(12)};
+
+PGC_INLINE vector vector_splat(double value) { return _mm256_set1_pd(value); }
+
+PGC_INLINE vector vector_choose(unsigned lanes, vector inside, vector outside) {
+  if (known_to_be(lanes, 0xa)) return _mm256_blend_pd(outside, inside, 0xa);
+  if (known_to_be(lanes, 0xc)) return _mm256_blend_pd(outside, inside, 0xc);
+  if (known_to_be(lanes, 0)) return outside;
+  return whole(lanes) ? inside : _mm256_blendv_pd(outside, inside, (vector)wide_masks[lanes]);
+}
+
+PGC_INLINE vector vector_add_in(unsigned lanes, vector earlier, vector x) {
+  return vector_choose(lanes, earlier + x, x);
+}
+
+PGC_INLINE unsigned vector_zeros(vector x) {
+  return (unsigned)_mm256_movemask_pd(_mm256_cmp_pd(x, _mm256_setzero_pd(), _CMP_EQ_OQ));
+}
+
+PGC_INLINE vector vector_last(vector x) { return _mm256_permute4x64_pd(x, 0xff); }
+
+PGC_INLINE vector vector_from_left_half(vector x, int span) {
+  return span == 2 ? _mm256_movedup_pd(x) : _mm256_permute4x64_pd(x, 0x55);
+}
+
+// AVX2 cannot mask 16-bit lanes.
+PGC_INLINE __m128i load_16_bits(const uint16_t *at, unsigned lanes) {
+  if (whole(lanes)) return _mm_loadl_epi64((const void *)at);
+  uint64_t bits = 0;
+  for (int i = 0; lanes >> i; i++) bits |= (uint64_t)at[i] << 16 * i;
+  return _mm_cvtsi64_si128((int64_t)bits);
+}
+
+PGC_INLINE vector vector_load(const void *at, pgc_type type, unsigned lanes) {
+  if (type == PGC_F64)
+    return whole(lanes) ? _mm256_loadu_pd(at) : _mm256_maskload_pd(at, (__m256i)wide_masks[lanes]);
+  if (type == PGC_F32)
+    return _mm256_cvtps_pd(whole(lanes) ? _mm_loadu_ps(at)
+                                        : _mm_maskload_ps(at, (__m128i)narrow_masks[lanes]));
+  const __m128i bits = load_16_bits(at, lanes);
+  if (type == PGC_F16) return _mm256_cvtps_pd(_mm_cvtph_ps(bits));
+  return _mm256_cvtps_pd((__m128)_mm_unpacklo_epi16(_mm_setzero_si128(), bits));
+}
+
+PGC_INLINE __m128i narrow_to_16_bits(vector x, pgc_type type) {
+  if (type == PGC_F16)
+    return _mm_cvtps_ph(_mm256_cvtpd_ps(round_to_odd(x)), _MM_FROUND_TO_NEAREST_INT);
+  const vector normal = _mm256_max_pd(power_of_two_in(x), vector_splat(0x1p-126));
+  const vector rounded = round_to_bfloat(x, _mm256_min_pd(normal, vector_splat(0x1p128)));
+  const __m128i bits = _mm_srli_epi32((__m128i)_mm256_cvtpd_ps(rounded), 16);
+  return _mm_packus_epi32(bits, bits);
+}
+
+PGC_INLINE void vector_store(void *at, pgc_type type, vector x, unsigned lanes) {
+  if (type == PGC_F64) {
+    whole(lanes) ? _mm256_storeu_pd(at, x) : _mm256_maskstore_pd(at, (__m256i)wide_masks[lanes], x);
+  } else if (type == PGC_F32) {
+    const __m128 narrow = _mm256_cvtpd_ps(x);
+    whole(lanes) ? _mm_storeu_ps(at, narrow)
+                 : _mm_maskstore_ps(at, (__m128i)narrow_masks[lanes], narrow);
+  } else if (whole(lanes)) {
+    _mm_storel_epi64(at, narrow_to_16_bits(x, type));
+  } else {
+    const uint64_t bits = (uint64_t)_mm_cvtsi128_si64(narrow_to_16_bits(x, type));
+    for (int i = 0; lanes >> i; i++) ((uint16_t *)at)[i] = (uint16_t)(bits >> 16 * i);
+  }
+}
+
+#endif

@@ -1,0 +1,148 @@
+// Sums of real floats down several columns, accumulated in float64.
+//
+// A block is taken in bands of rows. Within a band, each octet of columns is walked down with its
+// sums in a register, so a narrow block does not wait for accumulators to pass through memory.
+// A scan's output is carry + running, where `running` is the serial sum within the block.
+#include "cpu/simd/octet.h"
+#include "cpu/tuning.h"
+
+static int64_t band_rows(const pgc_block *b) {
+  return pgc_most(PGC_BAND_ROWS, PGC_BAND_ELEMENTS / b->columns);
+}
+
+PGC_INLINE octet load_sums(const void *sums, int64_t column, int64_t count) {
+  return load_some((const char *)((const double *)sums + column), PGC_F64, count);
+}
+
+PGC_INLINE void store_sums(void *sums, int64_t column, octet x, int64_t count) {
+  store_some((char *)((double *)sums + column), PGC_F64, x, count);
+}
+
+// What a pass reads and writes besides the block. `sums` holds the running sums between bands.
+typedef enum { ADD_UP, SCAN, SCAN_SEGMENTS } pass_kind;
+typedef struct {
+  pass_kind kind;
+  pgc_type type;
+  void *sums;
+  const void *carry;
+  const uint8_t *heads;
+  pgc_starts starts;
+} pass;
+
+// `start` is the offset in `starts` of the segment before row `begin`. Returns the same for `end`.
+PGC_INLINE int64_t walk_down(const pgc_block *b, pass p, int64_t begin, int64_t end, int64_t column,
+                             int64_t count, int64_t start) {
+  const int64_t left = column * pgc_size_of(p.type);
+  const int64_t ahead = pgc_most(PGC_BAND_ROWS, end - begin) * b->in_pitch;
+  octet sum = load_sums(p.sums, column, count);
+  const octet carry = p.kind == SCAN ? load_sums(p.carry, column, count) : sum;
+  for (int64_t row = begin; row < end; row++) {
+    const char *in = b->in + row * b->in_pitch + left;
+    __builtin_prefetch(in + ahead, 0, 2);
+    if (p.kind == SCAN_SEGMENTS) {
+      const int64_t head = p.heads[row];
+      start += p.starts.pitch & -head;
+      sum = choose((unsigned)-head, load_sums(p.starts.data + start, column, count), sum);
+    }
+    sum = add(sum, load_some(in, p.type, count));
+    if (p.kind != ADD_UP)
+      store_some(b->out + row * b->out_pitch + left, p.type, p.kind == SCAN ? add(carry, sum) : sum,
+                 count);
+  }
+  store_sums(p.sums, column, sum, count);
+  return start;
+}
+
+PGC_INLINE void run_pass(const pgc_block *block, pass p) {
+  const pgc_block b = *block;
+  const int64_t band = band_rows(&b);
+  for (int64_t c = 0; c < b.columns; c++) ((double *)p.sums)[c] = -0.0;
+  for (int64_t begin = 0, start = -p.starts.pitch; begin < b.rows; begin += band) {
+    const int64_t end = pgc_least(begin + band, b.rows), before = start;
+    int64_t c = 0;
+    for (; c + 8 <= b.columns; c += 8) start = walk_down(&b, p, begin, end, c, 8, before);
+    if (c < b.columns) start = walk_down(&b, p, begin, end, c, b.columns - c, before);
+  }
+}
+
+typedef void total_function(const pgc_block *block, void *total);
+
+// Narrow rows, which are dense here, are summed many to a row; those sums are then added pairwise.
+static void fold(const pgc_block *b, double *total, total_function *add_up) {
+  enum { WIDTH = 8 * PGC_NARROW_COLUMNS };
+  int64_t together = 8;
+  if (b->columns > PGC_NARROW_COLUMNS || b->rows < 4 * together) {
+    add_up(b, total);
+    return;
+  }
+  while (2 * together * b->columns <= WIDTH && 8 * together <= b->rows) together *= 2;
+  pgc_block wide = *b;
+  wide.rows /= together, wide.columns *= together, wide.in_pitch *= together;
+  const pgc_block rest = pgc_part(b, wide.rows * together, b->rows % together);
+  double sums[WIDTH];
+  add_up(&wide, sums);
+  add_up(&rest, total);
+  for (int64_t half = wide.columns / 2; half >= b->columns; half /= 2)
+    for (int64_t c = 0; c < half; c++) sums[c] += sums[half + c];
+  for (int64_t c = 0; c < b->columns; c++) total[c] += sums[c];
+}
+
+PGC_INLINE void fold_segment(const pgc_block *b, const char *in, int64_t rows, const char *start,
+                             char *out, int64_t column, int64_t count, pgc_type type) {
+  const int64_t left = column * pgc_size_of(type);
+  octet sum = rows == 0 && b->empty ? splat(0) : load_sums(start, column, count);
+  if (rows >= PGC_BAND_ROWS * 2) {
+    sum = add(sum, load_sums(b->spare, column, count));
+  } else {
+    for (int64_t row = 0; row < rows; row++) {
+      __builtin_prefetch(in + row * b->in_pitch + left + PGC_PREFETCH_BYTES);
+      sum = add(sum, load_some(in + row * b->in_pitch + left, type, count));
+    }
+  }
+  store_some(out + left, type, sum, count);
+}
+
+PGC_INLINE void fold_segments(const pgc_block *block, const int64_t *offsets, int64_t count,
+                              pgc_starts starts, pgc_type type, total_function *add_up) {
+  const pgc_block b = *block;
+  for (int64_t s = 0; s < count; s++) {
+    const int64_t first = offsets[s] - offsets[0], rows = offsets[s + 1] - offsets[s];
+    if (rows >= PGC_BAND_ROWS * 2) {
+      const pgc_block segment = pgc_part(block, first, rows);
+      fold(&segment, b.spare, add_up);
+    }
+    const char *in = b.in + first * b.in_pitch, *start = starts.data + s * starts.pitch;
+    char *out = b.out + s * b.out_pitch;
+    int64_t c = 0;
+    for (; c + 8 <= b.columns; c += 8) fold_segment(&b, in, rows, start, out, c, 8, type);
+    if (c < b.columns) fold_segment(&b, in, rows, start, out, c, b.columns - c, type);
+  }
+}
+
+static void add_to_carry(double *restrict carry, const double *sums, int64_t count) {
+  for (int64_t c = 0; c < count; c++) carry[c] += sums[c];
+}
+
+#define DEFINE(E, T)                                                                           \
+  static void total_##E(const pgc_block *b, void *total) {                                     \
+    run_pass(b, (pass){.kind = ADD_UP, .type = (T), .sums = total});                           \
+  }                                                                                            \
+  static void fold_##E(const pgc_block *b, void *total) { fold(b, total, total_##E); }         \
+  static void scan_##E(const pgc_block *b, void *carry) {                                      \
+    run_pass(b, (pass){.kind = SCAN, .type = (T), .sums = b->spare, .carry = carry});          \
+    add_to_carry(carry, b->spare, b->columns);                                                 \
+  }                                                                                            \
+  static void scan_segments_##E(const pgc_block *b, const uint8_t *heads, pgc_starts starts) { \
+    run_pass(b, (pass){SCAN_SEGMENTS, T, b->spare, NULL, heads, starts});                      \
+  }                                                                                            \
+  static void fold_segments_##E(const pgc_block *b, const int64_t *offsets, int64_t count,     \
+                                pgc_starts starts) {                                           \
+    fold_segments(b, offsets, count, starts, T, total_##E);                                    \
+  }
+REAL_TYPES(DEFINE)
+
+#define ADD(E, T)                              \
+  set->algebra[PGC_ALGEBRA_fadd_##E].columns = \
+      (pgc_loops){fold_##E, total_##E, scan_##E, scan_segments_##E, fold_segments_##E};
+
+void PGC_ADD_KERNELS(column_sums, PGC_ISA)(pgc_kernel_set *set) { REAL_TYPES(ADD) }

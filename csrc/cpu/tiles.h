@@ -1,0 +1,77 @@
+// How a job is cut into tiles, and how a thread gets a tile's operands in the form kernels take.
+//
+// Rows and results are numbered as in core/pack.h. A tile is some rows of one strip of columns:
+// either whole lanes or a part of one. How rows are cut depends on the job's shape and types alone.
+#ifndef PGC_CPU_TILES_H
+#define PGC_CPU_TILES_H
+
+#include "core/pack.h"
+#include "core/status.h"
+#include "cpu/kernels.h"
+#include "cpu/team.h"
+
+typedef enum {
+  PGC_IN_BUFFER,
+  PGC_OUT_BUFFER,  // with a row to spare
+  PGC_DECAY_BUFFER,
+  PGC_STARTS_BUFFER,   // accumulators
+  PGC_INITIAL_BUFFER,  // of plan.start_type, or anything smaller
+  PGC_HEADS_BUFFER,    // scans: a byte for each row; reductions: a batch of offsets
+  PGC_ROWS_BUFFER,     // `row_count` rows of accumulators; the first is the kernels' spare
+  PGC_BUFFERS
+} pgc_buffer;
+
+typedef struct {
+  const pgc_job *job;
+  const pgc_workers *workers;
+  const pgc_kernels *kernels;
+  const pgc_loops *loops;
+  pgc_type in_type;                 // as the kernels read it
+  bool starts_vary;                 // `initial` differs from one row of results to another
+  int64_t rows, results;            // of the whole job
+  int64_t strip, strips;            // the columns of a full strip, and how many strips there are
+  int64_t tile_rows, tile_results;  // the most that the buffers hold
+  int64_t row_bytes;                // of a row of accumulators, padded to a cache line
+  int threads;
+  char *scratch;
+  int64_t buffer_at[PGC_BUFFERS + 1];  // the last is the size of one thread's share
+} pgc_tiling;
+
+// Sets all but the scratch memory, for which it leaves the size.
+void pgc_tile_job(pgc_tiling *tiling, const pgc_job *job, const pgc_workers *workers);
+
+// Ranges of at most `rows` rows, each of whole lanes or within one.
+typedef struct {
+  int64_t rows, per_lane, count;
+} pgc_cuts;
+pgc_cuts pgc_cut_rows(const pgc_tiling *tiling, int64_t most_rows);
+pgc_rect pgc_cut_rect(const pgc_tiling *tiling, const pgc_cuts *cuts, int64_t cut, int64_t strip);
+
+PGC_INLINE char *pgc_buffer_of(const pgc_tiling *tiling, int thread, pgc_buffer buffer) {
+  return tiling->scratch + thread * tiling->buffer_at[PGC_BUFFERS] + tiling->buffer_at[buffer];
+}
+
+PGC_INLINE char *pgc_row_of(const pgc_tiling *tiling, int thread, int row) {
+  return pgc_buffer_of(tiling, thread, PGC_ROWS_BUFFER) + row * tiling->row_bytes;
+}
+
+// A block with a tile's input and decay: where they lie if kernels can read them there.
+pgc_block pgc_open_input(const pgc_tiling *tiling, int thread, pgc_rect rect);
+
+// Points the block at OUT and returns true, or else at the thread's buffer, to be scattered later.
+bool pgc_open_output(const pgc_tiling *tiling, int thread, pgc_rect rect, pgc_block *block);
+
+// Fills `starts` with the accumulators that some results start from, given as a rectangle of them.
+// Unless `initial` varies, that is one row.
+pgc_starts pgc_load_starts(const pgc_tiling *tiling, int thread, pgc_rect results, char *starts);
+
+// The first row of each of `count` results; that of the result after the last is the job's rows.
+void pgc_read_bounds(const pgc_job *job, int64_t first, int64_t count, int64_t *bounds);
+
+// The result that a row belongs to. The job has rows, and this may be the one after the last.
+int64_t pgc_result_at(const pgc_job *job, int64_t row);
+
+pgc_status pgc_scan_tiles(const pgc_tiling *tiling);
+pgc_status pgc_reduce_tiles(const pgc_tiling *tiling);
+
+#endif

@@ -1,0 +1,63 @@
+// The CPU back end's constants, with their reasons. Those in the first group decide how floats are
+// grouped, and so their last bits; none of them may depend on the machine or the thread count.
+#ifndef PGC_CPU_TUNING_H
+#define PGC_CPU_TUNING_H
+
+enum {
+  // A threaded scan reads a tile twice, the second time from the second-level cache. Tiles are
+  // also long enough, 20 microseconds or more, that passing a carry on costs little.
+  PGC_TILE_ELEMENTS = 1 << 15,
+  PGC_TILE_BYTES = 1 << 18,
+  // A tile is at most a page wide, the hardware prefetcher's reach, so that its accumulators stay
+  // in the first-level cache; and tall enough that its carry is small beside it.
+  PGC_STRIP_BYTES = 4096,
+  PGC_ACCUMULATOR_BYTES = 16384,
+  PGC_TILE_ROWS = 64,
+  // A reduction is cut into about this many pieces, whose totals are kept and then joined in pairs.
+  // A piece is tall enough that joining them, on one thread, costs little.
+  PGC_PIECES = 256,
+  PGC_PIECE_ROWS = 1024,
+  // The most additions in a row in a pairwise sum. numpy.sum makes 16.
+  PGC_SERIAL_ROWS = 16,
+  // From this length a segment is worth a call of the vector loop.
+  PGC_SHORT_SEGMENT = 24,
+  // From this length each lane is scanned by a call of its own, and not by head flags.
+  PGC_SHORT_LANE = 128,
+  // Real sums walk this many rows of a wide block at a time; more would evict each other from the
+  // first-level cache when the pitch is a power of two. A narrow block's band has this many
+  // elements.
+  PGC_BAND_ROWS = 4,
+  PGC_BAND_ELEMENTS = 512,
+  // Rows of up to this many columns are summed as fewer, wider rows, to fill the vectors.
+  PGC_NARROW_COLUMNS = 32,
+};
+
+enum {
+  // Waking a thread takes some tens of microseconds, which this many elements repay.
+  PGC_ELEMENTS_PER_THREAD = 1 << 17,
+  // Smaller tiles are handed out several at a time, so that threads do not fight for the ticket.
+  PGC_ELEMENTS_PER_TICKET = 1 << 16,
+  // With this many whole lanes or strips for each thread, no carry need pass between threads.
+  PGC_LANES_PER_THREAD = 4,
+  // How often a waiting thread looks before it sleeps: 10 to 100 microseconds, about what a sleep
+  // costs. Longer would starve the awaited thread when there are more threads than cores.
+  PGC_SPINS = 1500,
+  // The caller asks about Ctrl-C after this many tiles, and this often while it waits.
+  PGC_TILES_PER_POLL = 16,
+  PGC_POLL_NANOSECONDS = 2000000,
+  // The hardware's prefetcher stops at the end of each page.
+  PGC_PREFETCH_BYTES = 2048,
+  // Segments that are read at a time.
+  PGC_RESULT_BATCH = 1024,
+  // A small call's buffers are on the stack. A large call uses fewer threads rather than more
+  // memory.
+  PGC_STACK_BYTES = 1 << 14,
+  PGC_SCRATCH_BYTES = 80 << 20,
+  // Threads that meet on a fresh huge page each clear a copy of it, and all but one are thrown
+  // away.
+  // So an output of several is touched first, with one thread for each.
+  PGC_HUGE_PAGE = 2 << 20,
+  PGC_PREFAULT_BYTES = 8 << 20,
+};
+
+#endif
