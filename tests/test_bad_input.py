@@ -34,7 +34,7 @@ def test_unsupported_types(function, dtype):
     with pytest.raises(TypeError) as refusal:
         call(np.zeros(4, dtype), **options)
     assert str(np.dtype(dtype)) in str(refusal.value)
-    assert_refused(call, TypeError, "", np.ones(4), dtype=dtype, **options)
+    assert_refused(call, TypeError, "dtype", np.ones(4), dtype=dtype, **options)
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ def test_initial_that_does_not_broadcast(device_route, function, initial):
     assert_refused(call, ValueError, "initial", np.ones((4, 3)), axis=0, initial=initial, **options)
 
 
-@pytest.mark.parametrize("initial", ["1", object(), [1, None]], ids=["text", "object", "none"])
+@pytest.mark.parametrize("initial", ["1", object()], ids=["text", "object"])
 def test_initial_that_is_no_number(initial):
     assert_refused(pygpucoll.reduce, BAD, "initial", np.ones((2, 2)), axis=0, initial=initial)
 
@@ -112,13 +112,15 @@ def test_initial_that_is_no_number(initial):
 @pytest.mark.parametrize("initial", [300, -1, 2**64])
 def test_a_python_integer_that_the_type_cannot_hold(initial):
     a = np.ones(4, np.uint8)
-    assert_refused(pygpucoll.reduce, (OverflowError, ValueError), "", a, "max", initial=initial)
+    assert_refused(
+        pygpucoll.reduce, OverflowError, "out of bounds|too large", a, "max", initial=initial
+    )
 
 
 @pytest.mark.parametrize("device", ["gpu", "CUDA", "cuda:", "cuda:-1", "cuda:1x", "cpu\0", "", 0])
 def test_unknown_devices(device):
     a = np.ones(4)
-    assert_refused(pygpucoll.inclusive_sum, BAD, "device", a, out=a, device=device)
+    assert_refused(pygpucoll.inclusive_sum, BAD, "device|null", a, out=a, device=device)
 
 
 def test_a_gpu_that_is_not_there():

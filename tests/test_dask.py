@@ -62,7 +62,7 @@ def test_scans_along_each_axis(axis, reverse):
     a, options = da.from_array(values, BOX_CHUNKS), {"axis": axis, "reverse": reverse}
     check("inclusive_scan", a, include_initial=True, **options)
     check("inclusive_scan", a, include_initial=True, initial=values.sum(axis), **options)
-    check("exclusive_scan", a, initial=a.max(axis).rechunk(2), **options)
+    check("exclusive_scan", a, initial=da.from_array(values.max(axis), 2), **options)
 
 
 @pytest.mark.parametrize("keepdims", [False, True])

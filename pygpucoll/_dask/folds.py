@@ -60,8 +60,8 @@ class Fold(_Along):
         return self.op in ("min", "max", np.minimum, np.maximum, np.fmin, np.fmax)
 
     def reduce(self, a: Any, **options: Any) -> Any:
-        usual = {"axis": 0, "dtype": self.wide, "ignore_nan": self.ignore_nan, "device": "cpu"}
-        options = usual | options
+        usual: dict[str, Any] = {"axis": 0, "dtype": self.wide, "ignore_nan": self.ignore_nan}
+        options = usual | {"device": "cpu"} | options
         return np.asarray(_on_host(pygpucoll.reduce(a, self.op, **options)))
 
     def summarize(self, chunk: Any) -> Total | None:
