@@ -4,8 +4,8 @@ There is no thread for this. Arrays are let go by the next call that holds some,
 of the garbage collector.
 """
 
-import gc
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -47,33 +47,46 @@ _arrivals: deque[tuple[tuple[int, int], _Held]] = deque()
 _lock = threading.Lock()
 
 
+def _sweep(waiting_on: tuple[int, int] | None) -> None:
+    while _arrivals:
+        stream, held = _arrivals.popleft()
+        queue = _queues.setdefault(stream, _Queue())
+        queue.calls.append(held)
+        queue.size += held.size
+    for stream, queue in list(_queues.items()):
+        queue.release(may_wait=stream == waiting_on)
+        if not queue.calls:
+            del _queues[stream]
+
+
 def _release(waiting_on: tuple[int, int] | None) -> None:
-    if not _lock.acquire(blocking=False):
-        return
-    try:
-        while _arrivals:
-            stream, held = _arrivals.popleft()
-            queue = _queues.setdefault(stream, _Queue())
-            queue.calls.append(held)
-            queue.size += held.size
-        for stream, queue in list(_queues.items()):
-            queue.release(may_wait=stream == waiting_on)
-            if not queue.calls:
-                del _queues[stream]
-    finally:
-        _lock.release()
+    if _lock.acquire(blocking=False):
+        try:
+            _sweep(waiting_on)
+        finally:
+            _lock.release()
+    if (_queues or _arrivals) and not _Garbage.exists:
+        _Garbage()
 
 
-def _on_collection(phase: str, details: dict[str, int]) -> None:
-    if phase == "start" and (_queues or _arrivals):
-        _release(None)
+class _Garbage:
+    """A cycle that the next collection frees. Unlike `gc.callbacks`, it is gone once work is."""
+
+    exists = False
+
+    def __init__(self) -> None:
+        self.cycle = self
+        _Garbage.exists = True
+
+    def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
+        if not is_finalizing():
+            _Garbage.exists = False
+            _release(None)
 
 
 def hold(stream: tuple[int, int], mark: Mark, owners: list[object], size: int) -> None:
     """Keep `owners`, of `size` bytes, until `mark` has passed on that (device, stream)."""
     _arrivals.append((stream, _Held(mark, owners, size)))
-    if _on_collection not in gc.callbacks:
-        gc.callbacks.append(_on_collection)
     _release(stream)
 
 

@@ -69,6 +69,16 @@ bool pgc_read_source(PyObject *source, pgc_array *array) {
          pgc_raise(PyExc_ValueError, "%s has elements but no memory", array->name);
 }
 
+// DLPack has only codes. The array's own library, if it can, gives the better error.
+static void name_unsupported_type(PyObject *object, const pgc_array *array) {
+  PyObject *kind, *value, *traceback;
+  PyErr_Fetch(&kind, &value, &traceback);
+  PyObject *dtype = PyObject_GetAttrString(object, "dtype");
+  PyErr_Restore(kind, value, traceback);
+  if (dtype) pgc_unsupported_type(array->name, dtype);
+  Py_XDECREF(dtype);
+}
+
 static bool borrow_from_library(PyObject *object, pgc_stream work, bool to_write,
                                 pgc_array *array) {
   PyObject *stream = pgc_stream_object(work);
@@ -81,6 +91,7 @@ static bool borrow_from_library(PyObject *object, pgc_stream work, bool to_write
   const bool read = pgc_parse_stream(PyTuple_GetItem(loan, 1), &array->stream) &&
                     pgc_read_source(PyTuple_GetItem(loan, 0), array);
   Py_DECREF(loan);
+  if (array->operand.type == PGC_TYPE_COUNT) name_unsupported_type(object, array);
   return read;
 }
 

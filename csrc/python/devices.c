@@ -6,6 +6,8 @@
 enum { CPU = -1, CURRENT_GPU = -2, UNSPECIFIED = -3 };
 static const int64_t staging_threshold = INT64_C(64) << 20;  // bytes of input
 
+static const char choices[] = "'cpu', 'cuda' or 'cuda:N'";
+
 static bool parse_device(const char *text, const char *source, int *device) {
   char rest;
   if (strcmp(text, "cpu") == 0 || strcmp(text, "cuda") == 0) {
@@ -17,8 +19,7 @@ static bool parse_device(const char *text, const char *source, int *device) {
     *device = (int)strtol(digits, NULL, 10);
     return true;
   }
-  return pgc_raise(PyExc_ValueError, "%s must be 'cpu', 'cuda' or 'cuda:N', not '%s'", source,
-                   text);
+  return pgc_raise(PyExc_ValueError, "%s must be %s, not '%s'", source, choices, text);
 }
 
 static bool requested_device(const pgc_call *call, int *device) {
@@ -28,11 +29,13 @@ static bool requested_device(const pgc_call *call, int *device) {
     const char *text = call->array[PGC_IN].operand.on_gpu ? NULL : getenv("PYGPUCOLL_DEVICE");
     return !text || !*text || parse_device(text, "PYGPUCOLL_DEVICE", device);
   }
-  if (!PyUnicode_Check(argument)) {
-    return pgc_wrong_type("device must be 'cpu', 'cuda' or 'cuda:N'", argument);
-  }
-  const char *text;
-  return PyArg_Parse(argument, "s", &text) && parse_device(text, "device", device);
+  const bool is_text = PyUnicode_Check(argument);
+  Py_ssize_t length;
+  const char *text = is_text ? PyUnicode_AsUTF8AndSize(argument, &length) : NULL;
+  if (text && strlen(text) == (size_t)length) return parse_device(text, "device", device);
+  PyErr_Clear();
+  return pgc_raise(is_text ? PyExc_ValueError : PyExc_TypeError,
+                   "device must be the string %s, not %R", choices, argument);
 }
 
 // The first use starts CUDA, which takes long enough to matter to other threads.

@@ -56,7 +56,7 @@ static pgc_type type_of(const tensor *source) {
 }
 
 static bool read_tensor(const tensor *source, pgc_array *array) {
-  const pgc_type type = type_of(source);
+  const pgc_type type = array->operand.type = type_of(source);
   const bool on_gpu = source->device_type == DEVICE_CUDA || source->device_type == DEVICE_MANAGED;
   if (type == PGC_TYPE_COUNT) {
     return pgc_raise(PyExc_TypeError,

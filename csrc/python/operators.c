@@ -136,24 +136,38 @@ bool pgc_choose_plan(pgc_call *call) {
          (!out->owner || warn_if_lossy(type, out->operand.type));
 }
 
-// Python's numbers are converted straight to the accumulator's type, so that NumPy refuses one that
-// does not fit, and no large integer goes by way of a float.
-bool pgc_borrow_initial(pgc_call *call) {
-  PyObject *initial = call->arguments->initial;
-  pgc_array *array = &call->array[PGC_INITIAL];
+// Straight to the accumulator's type, so that NumPy refuses an integer that does not fit, and no
+// large one goes by way of a float.
+static bool convert_initial(pgc_call *call, PyObject *numbers, bool is_complex) {
   const pgc_type start = call->job.plan.start_type;
-  if (!pgc_given(initial)) return true;
-  if (!is_python_number(initial) && !PyList_Check(initial) && !PyTuple_Check(initial)) {
-    return pgc_borrow(initial, call->stream, false, array) &&
-           warn_if_lossy(array->operand.type, start);
-  }
-  if (PyComplex_CheckExact(initial) && pgc_kind_of(start) != PGC_COMPLEX) {
+  if (is_complex && pgc_kind_of(start) != PGC_COMPLEX) {
     return pgc_raise(PyExc_TypeError, "initial is complex, but the result type is %s",
                      pgc_type_name(call->job.plan.type));
   }
   PyArray_Descr *descr = pgc_storage_descr_of(pgc_kind_of(start) == PGC_REAL ? PGC_F64 : start);
-  PyObject *converted = PyArray_FromAny(initial, descr, 0, 0, 0, NULL);
-  const bool read = converted && pgc_read_source(converted, array);
+  PyObject *converted = PyArray_FromAny(numbers, descr, 0, 0, 0, NULL);
+  const bool read = converted && pgc_read_source(converted, &call->array[PGC_INITIAL]);
   Py_XDECREF(converted);
   return read;
+}
+
+bool pgc_borrow_initial(pgc_call *call) {
+  PyObject *initial = call->arguments->initial;
+  pgc_array *array = &call->array[PGC_INITIAL];
+  if (!pgc_given(initial)) return true;
+  if (is_python_number(initial)) return convert_initial(call, initial, PyComplex_Check(initial));
+  // This also refuses a list with None or text in it, which NumPy would turn into floats.
+  if (!pgc_borrow(initial, call->stream, false, array)) return false;
+  if (PyList_Check(initial) || PyTuple_Check(initial)) {
+    pgc_release(array);
+    return convert_initial(call, initial, pgc_kind_of(array->operand.type) == PGC_COMPLEX);
+  }
+  if (PyArray_IsScalar(initial, Integer)) {
+    pgc_release(array);
+    PyObject *number = PyNumber_Index(initial);
+    const bool converted = number && convert_initial(call, number, false);
+    Py_XDECREF(number);
+    return converted;
+  }
+  return warn_if_lossy(array->operand.type, call->job.plan.start_type);
 }

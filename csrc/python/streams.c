@@ -131,6 +131,13 @@ static bool keep_arrays_alive(const pgc_call *call) {
   return hold_until(call, mark);
 }
 
+// After a failure, some of the work may be queued. It must end before its arrays are let go.
+static void wait_for_what_is_queued(pgc_queue queue) {
+  void *mark;
+  pgc_error ignored;
+  if (pgc_gpu_mark(queue, &mark, &ignored) == PGC_OK && mark) pgc_gpu_passed(mark, true);
+}
+
 bool pgc_run_on_gpu(pgc_call *call) {
   const pgc_queue queue = {call->device, call->stream.handle};
   pgc_error error;
@@ -138,6 +145,7 @@ bool pgc_run_on_gpu(pgc_call *call) {
   const pgc_status status = call->arguments->include_initial
                                 ? pgc_gpu_run_with_first(&call->job, &call->first, queue, &error)
                                 : pgc_gpu_run(&call->job, queue, call->arguments->check, &error);
+  if (status != PGC_OK) wait_for_what_is_queued(queue);
   PyEval_RestoreThread(thread);
-  return pgc_succeeded(status, &error) && order_streams(call, false) && keep_arrays_alive(call);
+  return pgc_succeeded(status, &error) && keep_arrays_alive(call) && order_streams(call, false);
 }
