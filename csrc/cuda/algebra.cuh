@@ -65,9 +65,11 @@ struct Algebra {
       same_name(R::MONOID, "affine") || same_name(R::MONOID, "caffine");
   // A step is a few instructions, so loops over elements are worth unrolling.
   static constexpr bool LIGHT = sizeof(Acc) <= 8 || same_name(R::MONOID, "affine");
+  // A step is so long that a call costs little, and one copy of it shortens the build.
+  static constexpr bool LONG = same_name(R::MONOID, "lse");
   static constexpr bool HALF = same_name(R::ELEMENT, "f16");
   static constexpr bool BFLOAT = same_name(R::ELEMENT, "bf16");
-  static constexpr bool NARROW_LOGSUMEXP = same_name(R::MONOID, "lse") && sizeof(Raw) < 8;
+  static constexpr bool NARROW_LOGSUMEXP = LONG && sizeof(Raw) < 8;
   static constexpr bool NEVER_FLIPS =
       same_name(R::MONOID, "add") || same_name(R::MONOID, "mul") || same_name(R::MONOID, "eor");
 
@@ -80,8 +82,17 @@ struct Algebra {
   static __device__ Acc identity() { return static_cast<Acc>(R::identity()); }
 
   __device__ Acc operator()(Acc earlier, Acc later) const {
+    if constexpr (LONG) {
+      return combine_by_call(earlier, later);
+    } else {
+      return static_cast<Acc>(R::combine(earlier, later));
+    }
+  }
+
+  static __device__ __noinline__ Acc combine_by_call(Acc earlier, Acc later) {
     return static_cast<Acc>(R::combine(earlier, later));
   }
+  static __device__ __noinline__ Value lower_by_call(Acc acc) { return R::lower(acc); }
 
   __device__ bool cleans() const { return !INTEGER && mode.ignore_nan; }
 
@@ -134,7 +145,7 @@ struct Algebra {
     if constexpr (NARROW_LOGSUMEXP) {
       return encode(acc.top + log1pf(static_cast<float>(acc.rest)));
     } else {
-      return encode(R::lower(acc));
+      return encode(LONG ? lower_by_call(acc) : R::lower(acc));
     }
   }
 };
