@@ -11,6 +11,7 @@ from pygpucoll import _core
 MARKERS = {
     "gpu": "needs a GPU, or the kernel emulator",
     "real_gpu": "needs a real GPU",
+    "emulated": "needs the kernel emulator: python -m tests.emulator",
     "large": "too large or too dependent on timing for the kernel emulator",
     "huge": "needs many GiB of memory; runs only with --huge",
 }
@@ -38,8 +39,7 @@ def pytest_configure(config):
 
 def pytest_collection_modifyitems(config, items):
     unwanted = set() if config.getoption("--huge") else {"huge"}
-    if routes.EMULATED:
-        unwanted |= {"real_gpu", "large", "huge"}
+    unwanted |= {"real_gpu", "large", "huge"} if routes.EMULATED else {"emulated"}
     kept, dropped = [], []
     for item in items:
         (dropped if unwanted & {mark.name for mark in item.iter_markers()} else kept).append(item)

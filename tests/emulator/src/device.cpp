@@ -9,8 +9,6 @@
 namespace emulator {
 namespace {
 
-constexpr int MULTIPROCESSORS = 2;
-
 thread_local int device_of_thread;
 thread_local cudaError_t last_error;
 uint64_t random_state;
@@ -24,6 +22,7 @@ int from_environment(const char *name, int otherwise) {
 }
 
 int device_count() { return from_environment("EMULATOR_DEVICES", 1); }
+int multiprocessors() { return from_environment("EMULATOR_MULTIPROCESSORS", 2); }
 int driver_version() { return from_environment("EMULATOR_DRIVER", CUDART_VERSION); }
 
 cudaError_t check_device(int device) {
@@ -121,7 +120,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int device) {
 
 cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr attribute, int device) {
   return fallible([&] {
-    *value = attribute == cudaDevAttrMultiProcessorCount ? MULTIPROCESSORS : 1;
+    *value = attribute == cudaDevAttrMultiProcessorCount ? multiprocessors() : 1;
     return check_device(device);
   });
 }

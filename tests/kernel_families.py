@@ -1,0 +1,164 @@
+"""A call for each family of kernels and each way that they move data, over several tiles.
+
+As a program, this makes every call on the GPU and checks it. sanitize_gpu.py runs it that way.
+"""
+
+import dataclasses
+import sys
+import time
+
+import awkward
+import numpy as np
+import reference
+import routes
+
+import pygpucoll
+
+
+@dataclasses.dataclass
+class Call:
+    function: str
+    arguments: tuple
+    options: dict
+
+    def expected(self):
+        return getattr(reference, self.function)(*self.arguments, **self.options)
+
+    def on_host(self, device):
+        return getattr(pygpucoll, self.function)(*self.arguments, **self.options, device=device)
+
+    def check(self, result):
+        op = self.arguments[1] if self.function != "linear_recurrence" else None
+        reference.assert_matches(result, self.expected(), op)
+
+
+class ResidentCall:
+    """A call whose arrays stay on the GPU. Each ends where its allocation does."""
+
+    def __init__(self, call):
+        self.function = getattr(pygpucoll, call.function)
+        self.arguments = [to_gpu(value) for value in call.arguments]
+        self.options = {name: to_gpu(value) for name, value in call.options.items()}
+        self.like = np.array(call.on_host("cpu"), order="C")
+        self.like.fill(77)
+        self.out = to_gpu(self.like)
+
+    def run(self, **options):
+        self.function(*self.arguments, **self.options, out=self.out, **options)
+
+    def read(self):
+        content = self.out.memory.read()[-self.like.nbytes :]
+        return content.view(self.like.dtype).reshape(self.like.shape)
+
+
+def to_gpu(array):
+    if not isinstance(array, np.ndarray):
+        return array
+    low, high = routes.span(array)
+    content = np.concatenate([np.zeros(low % 16, np.uint8), routes.bytes_at(low, high)])
+    memory = (routes.EmulatedMemory if routes.EMULATED else routes.CupyMemory)(content)
+    return routes.InterfaceArray(memory, low % 16 + array.ctypes.data - low, array)
+
+
+def inexact_values(op, dtype, shape):
+    """Floats whose sums round differently in every order."""
+    exact = awkward.values(op, dtype, shape)
+    if exact.dtype.kind not in "fc":
+        return exact
+    return (exact * awkward.generator(shape).normal(1, 0.001, shape)).astype(dtype)
+
+
+def families(n, values=awkward.values):
+    """Named calls on about n elements."""
+    lengths = awkward.lengths("gappy", n)
+
+    def call(function, op="sum", element="f8", shape=n, layout="c", **options):
+        return Call(function, (awkward.laid_out(values(op, element, shape), layout), op), options)
+
+    def scan(*arguments, **options):
+        return call("inclusive_scan", *arguments, **options)
+
+    def reduce(*arguments, **options):
+        return call("reduce", *arguments, **options)
+
+    def recurrence(decay, dtype, shape, **options):
+        return Call("linear_recurrence", (decay, values("sum", dtype, shape)), options)
+
+    calls = {
+        "flat": scan(),
+        "flat_shifted": scan("sum", "f4", layout="shifted", reverse=True),
+        "flat_bytes_unaligned": call("exclusive_scan", "xor", "u1", 4 * n, "unaligned"),
+        "flat_widening": scan("sum", "i2", initial=5, include_initial=True),
+        "flat_wide_accumulator": scan("prod", "c16"),
+        "flat_logsumexp": scan("logsumexp", "f4"),
+        "short_rows": scan("sum", "f4", (n // 7, 7), axis=1),
+        "long_rows_shifted": scan("sum", "f8", (3, n // 3), "shifted", axis=1, reverse=True),
+        "few_columns": scan("sum", "f8", (n // 4, 4), axis=0),
+        "many_columns": scan("max", "f4", (n // 128, 128), axis=0),
+        "odd_columns": call("exclusive_scan", "sum", "f8", (3, n // 201, 67), axis=1),
+        "strided": scan("sum", "f8", layout="interleaved"),
+        "transposed": scan("sum", "i4", (n // 50, 50), "fortran", axis=0),
+        "casting": scan("sum", "f2", layout="packed_record", dtype=np.float64),
+        "reduce_flat": reduce(),
+        "reduce_flat_unaligned": reduce("sum", "u1", 4 * n, "unaligned"),
+        "reduce_short_rows": reduce("sum", "f4", (n // 5, 5), axis=1),
+        "reduce_rows": reduce("sum", "f8", (n // 333, 333), axis=1),
+        "reduce_few_columns": reduce("sum", "f8", (n // 3, 3), axis=0),
+        "reduce_many_columns": reduce("min", "f2", (n // 96, 96), axis=0),
+        "reduce_two_axes": reduce("sum", "c8", (20, 5, n // 100), axis=(0, 2)),
+        "recurrence_flat": recurrence(awkward.decays("f8", n), "f8", n),
+        "recurrence_rows": recurrence(-1.0, "f4", (n // 99, 99), axis=1, reverse=True),
+        "recurrence_columns": recurrence(awkward.decays("c8", 9, 1000), "c8", (n // 9, 9), axis=0),
+    }
+    for form in awkward.FORMS:
+        segments = awkward.segments(form, lengths)
+        calls[f"scan_by_{form}"] = call("segmented_scan", **segments)
+        calls[f"reduce_by_{form}"] = call("segmented_reduce", "sum", "f4", n, "shifted", **segments)
+
+    few = awkward.lengths("pareto", n // 6)
+    offsets = awkward.segments("offsets", few)["offsets"]
+    starts = values("sum", "f8", (len(few), 6))
+    features = {"shape": (n // 6, 6), "exclusive": True, "reverse": True, "initial": starts}
+    calls["segments_of_rows"] = call("segmented_scan", **features, offsets=offsets.astype("i4"))
+    calls["narrow_offsets"] = call("segmented_reduce", shape=n // 6, offsets=offsets.astype("u4"))
+    return calls
+
+
+def check_bad_segments(n):
+    """They are refused when checked. Unchecked, they must still cause no stray access."""
+    good = Call("segmented_scan", (np.ones(n, "f4"), "sum"), {"offsets": np.array([0, n])})
+    resident = ResidentCall(good)
+    wild = awkward.generator("wild").integers(-2 * n, 2 * n, n // 10)
+    for form in ("offsets", "lengths"):
+        resident.options = {form: to_gpu(wild)}
+        resident.run(check=False)
+        try:
+            resident.run()
+        except ValueError:
+            continue
+        raise AssertionError(f"bad {form} were taken")
+    resident.read()
+
+
+def main(n=60_001, full_tiles=3_000_001):
+    if not routes.EMULATED:
+        import cupy
+
+        cupy.cuda.set_allocator(None)  # a pool would hide the ends of arrays from memcheck
+    calls = families(n)
+    for name, shape in {"flat": (full_tiles,), "columns": (full_tiles // 4, 4)}.items():
+        data = awkward.values("sum", "f4", shape)
+        calls[f"full_tiles_{name}"] = Call("inclusive_scan", (data, "sum"), {"axis": 0})
+    for name, call in calls.items():
+        started, resident = time.monotonic(), ResidentCall(call)
+        resident.run()
+        call.check(resident.read())
+        print(f"{name}: right, in {time.monotonic() - started:.2f} s", flush=True)
+    for name in ("full_tiles_flat", "reduce_by_offsets"):
+        calls[name].check(calls[name].on_host("cuda"))
+    check_bad_segments(n)
+    print(f"{len(calls)} calls on GPU arrays, staged calls and bad segments: all right")
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
