@@ -27,7 +27,10 @@ void *allocate_on_host(Allocate allocate) {
 
 }  // namespace
 
-bool fault_is_due() { return calls_until_fault > 0 && --calls_until_fault == 0; }
+bool fault_is_due() {
+  if (calls_until_fault == 0) return false;
+  return --calls_until_fault == 0;
+}
 
 }  // namespace emulator
 
