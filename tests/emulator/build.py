@@ -15,6 +15,7 @@ STAND_INS = "-Itests/emulator/include"
 DEBUG = ["-g1", f"-fdebug-prefix-map={ROOT}=."]
 CXX_FLAGS = ["-std=c++17", "-fPIC", "-fvisibility=hidden", "-Wall", "-Wextra", STAND_INS]
 KERNEL_FLAGS = [*CXX_FLAGS, "-Icsrc", "-Ipygpucoll/include", "-Wno-unknown-pragmas"]
+KERNEL_FLAGS += ["-Wno-unused-function"]  # headers keep calls out of line with static functions
 KERNEL_FLAGS += ["-x", "c++", "-include", "cuda_runtime.h"]
 # The sanitizers only report accesses to the emulator: see include/cuda_runtime.h.
 WATCHED = ["-Og", "-fno-strict-aliasing", "-ffp-contract=off", "-fno-exceptions"]

@@ -24,7 +24,7 @@
 
 // Kernels are compiled with -fsanitize=thread,alignment only so that the compiler reports each
 // access to memory. The reports go to src/access.cpp, not to a sanitizer's library.
-asm(".irp event, read1, read2, read4, read8, read16, read_range, init\n"
+asm(".irp event, read1, read2, read4, read8, read16, read_range, init, atomic8_load\n"
     ".set __tsan_\\event, emulator_\\event\n"
     ".endr\n"
     ".irp event, write1, write2, write4, write8, write16, write_range\n"

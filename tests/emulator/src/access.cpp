@@ -155,6 +155,8 @@ void emulator_write_range(const void *address, size_t bytes) {
   check({address, bytes, Kind::WRITE, __builtin_return_address(0)});
 }
 void emulator_init() {}
+// Host code in a kernel file checks the guard of a static variable.
+char emulator_atomic8_load(const char *guard) { return __atomic_load_n(guard, __ATOMIC_ACQUIRE); }
 
 void emulator_misaligned(const Site *site, const void *address) {
   const std::string what = format("misaligned: %p at %s:%d", address, site->file, site->line);
