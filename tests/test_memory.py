@@ -75,11 +75,11 @@ def test_no_host_memory_leaks(device_route):
 
 
 PEAK = """
-    import resource
+    import resource, sys
     import numpy as np
     import pygpucoll
 
-    n = 1 << 27
+    n = int(sys.argv[1])
     a, out = np.ones(n, np.int8), np.ones(n, np.int16)
     pygpucoll.reduce(a[:9])
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
@@ -96,7 +96,9 @@ PEAK = """
 
 
 def test_no_call_makes_a_full_size_temporary(host_route):
-    assert int(run_python(PEAK, PYGPUCOLL_DEVICE=host_route.device)) < 128 * 1024  # in KiB
+    n = 2**24 if host_route.device == "cpu" else 2**27  # more bytes than the route's own buffers
+    kibibytes = run_python(PEAK, n, PYGPUCOLL_DEVICE=host_route.device, PYGPUCOLL_NUM_THREADS="4")
+    assert int(kibibytes) * 1024 < n
 
 
 CAPPED = """

@@ -51,9 +51,9 @@ def test_every_pair_of_result_and_out_type(device_route, dtype):
 def test_pairs_agree_with_numpy_itself(source):
     a = castable(source, 20)
     for dtype in NUMPY_TYPES:
-        assert_equal(pygpucoll.inclusive_sum(a, dtype=dtype), np.cumsum(a, dtype=dtype), dtype)
-        out = np.zeros(20, dtype)
-        assert_equal(pygpucoll.inclusive_sum(a, out=out), np.cumsum(a, out=out.copy()), dtype)
+        expected = np.cumsum(a, dtype=dtype)
+        assert_equal(pygpucoll.inclusive_sum(a, dtype=dtype), expected, dtype)
+        assert_equal(pygpucoll.inclusive_sum(a, out=np.zeros(20, dtype)), expected, dtype)
 
 
 @pytest.mark.parametrize("source", [dtype.name for dtype in awkward.INTEGERS])
