@@ -1,6 +1,7 @@
 """Host arrays pass through the GPU in pieces. Nothing may show where one piece meets the next."""
 
 import contextlib
+import mmap
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
@@ -24,14 +25,28 @@ on_gpu_arrays = pytest.mark.parametrize("route", ["resident"], indirect=True)
 
 
 @contextlib.contextmanager
-def pinned(array):
-    """A copy in pinned memory."""
+def registered(memory):
     if routes.EMULATED:
-        with controls.of_package().pinned(array.copy()) as copy:
-            yield copy
-    else:
-        copy = pytest.importorskip("cupyx").empty_pinned(array.shape, array.dtype)
-        copy[...] = array
+        with controls.of_package().pinned(memory):
+            yield
+        return
+    runtime = pytest.importorskip("cupy").cuda.runtime
+    runtime.hostRegister(memory.ctypes.data, memory.nbytes, 0)
+    try:
+        yield
+    finally:
+        runtime.hostUnregister(memory.ctypes.data)
+
+
+@contextlib.contextmanager
+def pinned(array, parts=1):
+    """A copy in pinned memory, whose pages were pinned in that many parts."""
+    pages = np.frombuffer(mmap.mmap(-1, (array.nbytes // 4096 + parts) * 4096), np.uint8)
+    copy = np.ndarray(array.shape, array.dtype, pages)
+    copy[...] = array
+    with contextlib.ExitStack() as stack:
+        for part in np.array_split(pages.reshape(-1, 4096), parts):
+            stack.enter_context(registered(part))
         yield copy
 
 
@@ -105,8 +120,9 @@ def test_pieces_of_nothing_but_empty_segments(form, reverse):
     reference.assert_equal(staged.segmented_reduce(a, initial=starts, **segments), totals)
 
 
-def test_a_piece_of_one_row_rounds_its_decay_like_the_others():
-    n = ROOM // 8 + 1
+@pytest.mark.parametrize("row_bytes", [8, 12])  # with the decay as float32 or as float64
+def test_a_piece_of_one_row_rounds_its_decay_like_the_others(row_bytes):
+    n = ROOM // row_bytes + 1
     decay = np.full(n, 1 + 2.0**-30)  # 1 as a float32
     x = np.zeros(n, "float32")
     x[[0, -1]] = 1, -1
@@ -150,6 +166,12 @@ def test_pinned_arrays(pin_in, pin_out):
         assert (out[count:] == 7).all()
 
 
+def test_an_array_that_was_pinned_in_parts():
+    data = awkward.values("sum", "int64", 7 * ROOM // 8)
+    with pinned(data, parts=3) as a:
+        reference.assert_equal(staged.inclusive_sum(a, out=a), np.cumsum(data))
+
+
 def test_more_callers_than_there_are_slots_for(monkeypatch):
     monkeypatch.setenv("PYGPUCOLL_NUM_THREADS", "8")
     arrays = [awkward.values("sum", "int64", 17 * ROOM // 8, seed=seed) for seed in range(6)]
@@ -182,6 +204,8 @@ def test_a_signal_handler_may_call_while_the_ring_is_in_use(monkeypatch):
 @on_gpu_arrays
 def test_pinned_segments_of_gpu_data_may_change_once_the_call_returns(route):
     def scan_and_spoil(a, offsets, out):
+        for _ in range(10):  # so that the upload has work to wait behind
+            pygpucoll.inclusive_sum(a, out=out)
         pygpucoll.segmented_scan(a, offsets=offsets, out=out)
         offsets[1:-1] = 0
         return out

@@ -161,14 +161,29 @@ static cudaError_t hand_over(cudaStream_t from, cudaEvent_t event, cudaStream_t 
   return code != cudaSuccess ? code : cudaStreamWaitEvent(to, event, 0);
 }
 
+// CUDA refuses one copy across two ranges that were pinned apart, and cannot be asked where they
+// meet. Such a piece goes by the slot after all.
+static bool straddles(cudaError_t code) {
+  if (code == cudaErrorInvalidValue) (void)cudaGetLastError();
+  return code == cudaErrorInvalidValue;
+}
+
 static cudaError_t upload(const pgc_route *route, const pgc_trip *trip) {
   const pgc_piece *piece = &trip->piece;
   const pgc_slot *slot = trip->slot;
-  const size_t in_bytes = pgc_rect_bytes(piece->rect[PGC_IN], route->cutting.type[PGC_IN]);
-  const size_t packed = trip->direct_in ? piece->at[PGC_DECAY] : 0;
-  const cudaError_t code = copy(slot->device, trip->direct_in, trip->direct_in ? in_bytes : 0,
-                                cudaMemcpyHostToDevice, route->ring.upload);
-  if (code != cudaSuccess) return code;
+  size_t packed = 0;  // where what is sent from the slot begins
+  if (trip->direct_in) {
+    const size_t bytes = pgc_rect_bytes(piece->rect[PGC_IN], route->cutting.type[PGC_IN]);
+    const cudaError_t code =
+        copy(slot->device, trip->direct_in, bytes, cudaMemcpyHostToDevice, route->ring.upload);
+    if (code == cudaSuccess) {
+      packed = piece->at[PGC_DECAY];
+    } else if (straddles(code)) {
+      copy_to_slot(slot->host, trip->direct_in, bytes);
+    } else {
+      return code;
+    }
+  }
   return copy(slot->device + packed, slot->host + packed, piece->inputs_end - packed,
               cudaMemcpyHostToDevice, route->ring.upload);
 }
@@ -182,14 +197,20 @@ static cudaError_t compute(const pgc_route *route, const pgc_trip *trip) {
   return pgc_enqueue(&job, &route->launcher, carry, NULL);
 }
 
-static cudaError_t download(const pgc_route *route, const pgc_trip *trip) {
+static cudaError_t download(const pgc_route *route, pgc_trip *trip) {
   const size_t at = trip->piece.at[PGC_OUT];
-  return copy(trip->direct_out ? trip->direct_out : trip->slot->host + at, trip->slot->device + at,
-              pgc_rect_bytes(trip->piece.rect[PGC_OUT], route->cutting.type[PGC_OUT]),
-              cudaMemcpyDeviceToHost, route->ring.download);
+  const size_t bytes = pgc_rect_bytes(trip->piece.rect[PGC_OUT], route->cutting.type[PGC_OUT]);
+  const char *from = trip->slot->device + at;
+  if (trip->direct_out) {
+    const cudaError_t code =
+        copy(trip->direct_out, from, bytes, cudaMemcpyDeviceToHost, route->ring.download);
+    if (!straddles(code)) return code;
+    trip->direct_out = NULL;
+  }
+  return copy(trip->slot->host + at, from, bytes, cudaMemcpyDeviceToHost, route->ring.download);
 }
 
-cudaError_t pgc_send(const pgc_route *route, const pgc_trip *trip) {
+cudaError_t pgc_send(const pgc_route *route, pgc_trip *trip) {
   if (is_idle(&trip->piece)) return cudaSuccess;
   const pgc_ring *ring = &route->ring;
   cudaError_t code = upload(route, trip);

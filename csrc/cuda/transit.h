@@ -32,7 +32,7 @@ size_t pgc_carry_set_bytes(const pgc_route *route);
 void pgc_load(const pgc_route *route, int64_t index, pgc_trip *trip);
 
 // Queues the upload, the kernels and the download. Trips must be sent one at a time, in order.
-cudaError_t pgc_send(const pgc_route *route, const pgc_trip *trip);
+cudaError_t pgc_send(const pgc_route *route, pgc_trip *trip);
 
 // Waits for a trip that was sent, and writes its results to OUT.
 cudaError_t pgc_unload(const pgc_route *route, const pgc_trip *trip);
