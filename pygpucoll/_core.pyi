@@ -11,6 +11,7 @@ def reduce(
     ignore_nan: bool = ...,
     device: str | None = ...,
     stream: Stream = ...,
+    /,
 ) -> Array: ...
 def inclusive_scan(
     a: Array,
@@ -24,6 +25,7 @@ def inclusive_scan(
     ignore_nan: bool = ...,
     device: str | None = ...,
     stream: Stream = ...,
+    /,
 ) -> Array: ...
 def exclusive_scan(
     a: Array,
@@ -36,6 +38,7 @@ def exclusive_scan(
     ignore_nan: bool = ...,
     device: str | None = ...,
     stream: Stream = ...,
+    /,
 ) -> Array: ...
 def segmented_scan(
     a: Array,
@@ -54,6 +57,7 @@ def segmented_scan(
     ignore_nan: bool = ...,
     device: str | None = ...,
     stream: Stream = ...,
+    /,
 ) -> Array: ...
 def segmented_reduce(
     a: Array,
@@ -70,6 +74,7 @@ def segmented_reduce(
     ignore_nan: bool = ...,
     device: str | None = ...,
     stream: Stream = ...,
+    /,
 ) -> Array: ...
 def linear_recurrence(
     decay: Array,
@@ -81,6 +86,7 @@ def linear_recurrence(
     out: Array = ...,
     device: str | None = ...,
     stream: Stream = ...,
+    /,
 ) -> Array: ...
 
 # The instruction set, the threads, the CUDA runtime's version and the architectures.
@@ -91,6 +97,11 @@ def count_gpus() -> int: ...
 
 # The name, the major and minor compute capability, the memory, and why it cannot be used.
 def describe_gpu(index: int, /) -> tuple[str, int, int, int, str | None]: ...
+
+# Lets plain tensors be read and made without a call of `library`.
+def meet_torch(
+    tensor: type, library: object, empty_like: object, increment_version: object, /
+) -> None: ...
 
 # For tests. False if the processor lacks it.
 def use_instruction_set(name: str, /) -> bool: ...

@@ -21,8 +21,8 @@ class Description(NamedTuple):
     strides: tuple[int, ...] | None
 
 
-# An array's memory, in a form that the extension reads: a NumPy array, a Description, a DLPack
-# capsule, or an object whose type has `__dlpack_c_exchange_api__`. It keeps the memory alive.
+# An array's memory, in a form that the extension reads: a NumPy array, a Description or a DLPack
+# capsule. It keeps the memory alive.
 Source: TypeAlias = object
 
 # The source; the stream on which the array's library is working on it, if any; and whether that is

@@ -136,19 +136,22 @@ def inclusive_sum(
         >>> pygpucoll.inclusive_sum([2, 0, 3], include_initial=True)
         array([0, 2, 2, 5])
     """
-    return inclusive_scan(
-        a,
-        "sum",
-        axis=axis,
-        reverse=reverse,
-        initial=initial,
-        include_initial=include_initial,
-        dtype=dtype,
-        out=out,
-        ignore_nan=ignore_nan,
-        device=device,
-        stream=stream,
-    )
+    try:
+        return _core.inclusive_scan(
+            a,
+            "sum",
+            axis,
+            reverse,
+            include_initial,
+            initial,
+            dtype,
+            out,
+            ignore_nan,
+            device,
+            stream,
+        )
+    except LazyArray:
+        return lazily(inclusive_scan, {**locals(), "op": "sum"})
 
 
 def exclusive_sum(
@@ -170,18 +173,12 @@ def exclusive_sum(
         >>> pygpucoll.exclusive_sum([2, 0, 3], initial=10)
         array([10, 12, 12])
     """
-    return exclusive_scan(
-        a,
-        "sum",
-        axis=axis,
-        reverse=reverse,
-        initial=initial,
-        dtype=dtype,
-        out=out,
-        ignore_nan=ignore_nan,
-        device=device,
-        stream=stream,
-    )
+    try:
+        return _core.exclusive_scan(
+            a, "sum", axis, reverse, initial, dtype, out, ignore_nan, device, stream
+        )
+    except LazyArray:
+        return lazily(exclusive_scan, {**locals(), "op": "sum"})
 
 
 def linear_recurrence(

@@ -1,21 +1,19 @@
-"""PyTorch tensors. A small call has only microseconds to spare, so each step is the cheapest."""
+"""PyTorch tensors. The usual ones take a shortcut past this: see csrc/python/torch.h."""
 
 from contextlib import AbstractContextManager
 from typing import Any
 
 import torch
+from torch.autograd.graph import increment_version
+from torch.utils.dlpack import to_dlpack
 
+from pygpucoll import _core
 from pygpucoll._library import Axes, Library, Loan, Source
 
-# torch.cuda.current_stream() takes longer than a kernel launch. This is what compiled kernels use.
-_current_stream: Any = getattr(torch._C, "_cuda_getCurrentRawStream", None)
-_READ_FROM_C = (
-    type(getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)).__name__ == "PyCapsule"
-)
 
-
-def _source(tensor: Any) -> Source:
-    return tensor if _READ_FROM_C else torch.utils.dlpack.to_dlpack(tensor)
+def _current_stream(tensor: Any) -> int:
+    handle: int = torch.cuda.current_stream(tensor.device).cuda_stream
+    return handle
 
 
 def _working_on(stream: int, device: Any) -> AbstractContextManager[None]:
@@ -27,38 +25,30 @@ def _working_on(stream: int, device: Any) -> AbstractContextManager[None]:
     return context
 
 
-def _resolve(tensor: Any, stream: int | None, to_write: bool) -> Any:
-    """Refuse or copy a tensor whose values are not simply those in its memory."""
-    if tensor.requires_grad:
-        raise ValueError("a tensor requires a gradient, which would be lost: pass tensor.detach()")
-    if tensor.layout is not torch.strided or tensor.is_nested:
-        raise TypeError("sparse and nested tensors are not supported: pass a dense tensor")
-    if to_write:
-        raise ValueError("out is a lazily conjugated or negated view, which cannot be written")
+def _resolve(tensor: Any, stream: int | None) -> Any:
     if tensor.is_cuda and stream is not None:
         with _working_on(stream, tensor.device):
-            return _resolve(tensor, None, to_write)
+            return _resolve(tensor, None)
     return tensor.resolve_conj().resolve_neg()
 
 
 class Torch(Library):
     def lend(self, array: Any, stream: int | None, to_write: bool) -> Loan:
-        if (
-            array.requires_grad
-            or array.layout is not torch.strided
-            or array.is_nested
-            or array.is_conj()
-            or array.is_neg()
-        ):
-            array = _resolve(array, stream, to_write)
+        if array.requires_grad:
+            raise ValueError("a tensor requires a gradient, which would be lost: detach() it")
+        if array.layout is not torch.strided or array.is_nested:
+            raise TypeError("sparse and nested tensors are not supported: pass a dense tensor")
+        if not array.is_cuda and not array.is_cpu:
+            raise TypeError(f"a tensor must be on the CPU or a CUDA GPU, not on {array.device}")
+        if array.is_conj() or array.is_neg():  # its values are not those in its memory
+            if to_write:
+                raise ValueError("out is a conjugated or negated view, which cannot be written")
+            array = _resolve(array, stream)
         if to_write:
             # Autograd must learn that a tensor which it saved has changed.
-            torch.autograd.graph.increment_version(array)
-        if array.is_cuda:
-            return _source(array), _current_stream(array.get_device()), True
-        if not array.is_cpu:
-            raise TypeError(f"a tensor must be on the CPU or a CUDA GPU, not on {array.device}")
-        return _source(array), None, False
+            increment_version(array)
+        # Unlike Tensor.__dlpack__, this works whichever device is current.
+        return to_dlpack(array), _current_stream(array) if array.is_cuda else None, array.is_cuda
 
     def allocate(
         self, like: Any, shape: Axes, order: Axes, dtype: str, stream: int | None
@@ -74,7 +64,8 @@ class Torch(Library):
             result = torch.empty_permuted(
                 shape, order, dtype=getattr(torch, dtype), device=like.device
             )
-        return result, _source(result)
+        return result, to_dlpack(result)
 
 
 LIBRARY = Torch()
+_core.meet_torch(torch.Tensor, LIBRARY, torch.empty_like, increment_version)

@@ -1,5 +1,7 @@
 """PyTorch and JAX on the CPU. These tests skip where the library is not installed."""
 
+import importlib
+
 import libraries  # noqa: F401 - keeps JAX from taking the whole GPU
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ from numpy.testing import assert_array_equal
 from routes import run_python
 
 import pygpucoll
+from pygpucoll import _core
 
 
 @pytest.fixture
@@ -22,10 +25,13 @@ def jax():
 
 
 @pytest.fixture(params=["table", "capsule"])
-def either_export(request, torch, monkeypatch):
+def either_export(request, torch):
     """Older releases of PyTorch have only capsules."""
+    adapter = importlib.import_module("pygpucoll._torch")
     if request.param == "capsule":
-        monkeypatch.setattr("pygpucoll._torch._READ_FROM_C", False)
+        _core.meet_torch(object, None, None, None)
+    yield
+    _core.meet_torch(torch.Tensor, adapter.LIBRARY, torch.empty_like, adapter.increment_version)
 
 
 def test_a_cpu_tensor_gives_a_cpu_tensor(torch, either_export):
@@ -50,7 +56,7 @@ def test_tensors_mix_with_numpy_and_may_overlap(torch, either_export):
     assert wider.tolist() == [[1, 1], [1, 2]]
 
 
-def test_conjugated_and_negated_views(torch):
+def test_conjugated_and_negated_views(torch, either_export):
     a = torch.tensor([1 + 2j, 3 + 4j])
     assert pygpucoll.reduce(a.conj()).item() == 4 - 6j
     assert pygpucoll.reduce(a.conj().imag).item() == -6
@@ -58,7 +64,7 @@ def test_conjugated_and_negated_views(torch):
         pygpucoll.inclusive_sum(a, out=a.conj())
 
 
-def test_gradients_are_never_lost_or_spoiled_in_silence(torch):
+def test_gradients_are_never_lost_or_spoiled_in_silence(torch, either_export):
     weight, data = torch.ones(3, requires_grad=True), torch.ones(3)
     for arguments in ({"a": weight}, {"a": data, "out": weight}, {"a": data, "initial": weight[0]}):
         with pytest.raises(ValueError, match=r"requires a gradient.*detach"):
@@ -71,7 +77,7 @@ def test_gradients_are_never_lost_or_spoiled_in_silence(torch):
         assert pygpucoll.inclusive_sum(data, out=torch.empty(3)).tolist() == [1, 3, 6]
 
 
-def test_tensors_that_are_not_plain_memory(torch):
+def test_tensors_that_are_not_plain_memory(torch, either_export):
     with pytest.raises(TypeError, match="sparse"):
         pygpucoll.reduce(torch.ones(3).to_sparse())
     with pytest.raises(TypeError, match="meta"):

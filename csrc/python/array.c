@@ -1,6 +1,8 @@
 #include "python/array.h"
+#include "python/dlpack.h"
 #include "python/dtypes.h"
 #include "python/streams.h"
+#include "python/torch.h"
 
 bool pgc_set_shape(pgc_array *array, int64_t rank, const int64_t *shape, const int64_t *strides,
                    int unit) {
@@ -64,9 +66,7 @@ bool pgc_read_source(PyObject *source, pgc_array *array) {
   array->owner = Py_NewRef(source);
   if (PyArray_Check(source)) return read_numpy((PyArrayObject *)source, array);
   if (PyTuple_Check(source)) return read_description(source, array);
-  if (!pgc_read_dlpack(source, array)) return false;
-  return array->operand.data || array->size == 0 ||
-         pgc_raise(PyExc_ValueError, "%s has elements but no memory", array->name);
+  return pgc_read_capsule(source, array);
 }
 
 // DLPack has only codes. The array's own library, if it can, gives the better error.
@@ -97,6 +97,8 @@ static bool borrow_from_library(PyObject *object, pgc_stream work, bool to_write
 
 bool pgc_borrow(PyObject *object, pgc_stream work, bool to_write, pgc_array *array) {
   if (PyArray_CheckExact(object)) return pgc_read_source(object, array);
+  if (pgc_borrow_plain_tensor(object, to_write, array)) return true;
+  if (PyErr_Occurred()) return false;
   array->library =
       PyObject_CallMethodObjArgs(pgc_objects.interchange, pgc_objects.library_of, object, NULL);
   if (!array->library) return false;

@@ -37,8 +37,6 @@ void pgc_release(pgc_array *array);
 
 // Reads what a Library handed over: see Source in _library.py.
 bool pgc_read_source(PyObject *source, pgc_array *array);
-// The same for a DLPack capsule, or an object whose type has DLPack's table of C functions.
-bool pgc_read_dlpack(PyObject *source, pgc_array *array);
 
 // Sets `rank`, `shape`, `size` and `stride`, from strides in `unit`s, or in C order if NULL.
 bool pgc_set_shape(pgc_array *array, int64_t rank, const int64_t *shape, const int64_t *strides,

@@ -10,8 +10,8 @@
 typedef struct {
   PyObject *a, *op, *decay, *axis, *initial, *dtype, *out, *device, *stream;
   PyObject *segments[PGC_KEYS + 1];  // by pgc_form
-  int reduce, segmented;
-  int keepdims, exclusive, reverse, include_initial, ignore_nan, check;
+  bool reduce, segmented;
+  bool keepdims, exclusive, reverse, include_initial, ignore_nan, check;
 } pgc_arguments;
 
 static inline bool pgc_given(PyObject *argument) { return argument && argument != Py_None; }

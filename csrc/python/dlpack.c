@@ -1,6 +1,7 @@
-// The consumer's side of DLPack. The structs declare the layouts that its specification fixes.
-#include "python/array.h"
+// The structs declare the layouts that DLPack's specification fixes.
+#include "python/dlpack.h"
 #include "python/dtypes.h"
+#include "python/streams.h"
 
 enum { DEVICE_CPU = 1, DEVICE_CUDA = 2, DEVICE_PINNED = 3, DEVICE_MANAGED = 13 };
 enum { CODE_INT = 0, CODE_UINT = 1, CODE_FLOAT = 2, CODE_BFLOAT = 4, CODE_COMPLEX, CODE_BOOL };
@@ -30,10 +31,11 @@ typedef struct versioned_tensor {
   tensor tensor;
 } versioned_tensor;
 
-typedef struct {
+typedef struct pgc_dlpack_table {
   uint32_t major, minor;
   void *older_table, *functions_we_do_not_call[3];
   int (*describe)(void *object, tensor *description);  // optional
+  int (*current_stream)(int32_t device_type, int32_t device, void **stream);
 } exchange_table;
 
 static pgc_type type_of(const tensor *source) {
@@ -71,7 +73,9 @@ static bool read_tensor(const tensor *source, pgc_array *array) {
   char *data = source->data ? source->data + source->byte_offset : NULL;
   array->operand = (pgc_operand){.data = data, .type = type, .on_gpu = on_gpu};
   array->device = source->device;
-  return pgc_set_shape(array, source->rank, source->shape, source->strides, pgc_size_of(type));
+  return pgc_set_shape(array, source->rank, source->shape, source->strides, pgc_size_of(type)) &&
+         (data || array->size == 0 ||
+          pgc_raise(PyExc_ValueError, "%s has elements but no memory", array->name));
 }
 
 static const char legacy_owner[] = "pygpucoll.dltensor", versioned_owner[] = "pygpucoll.dltensor_v";
@@ -90,7 +94,7 @@ static void give_back(PyObject *owner) {
   PyErr_Restore(kind, value, traceback);
 }
 
-static bool consume(PyObject *capsule, pgc_array *array) {
+bool pgc_read_capsule(PyObject *capsule, pgc_array *array) {
   const bool legacy = PyCapsule_IsValid(capsule, "dltensor");
   if (!legacy && !PyCapsule_IsValid(capsule, "dltensor_versioned")) {
     return pgc_raise(PyExc_ValueError, "%s gave a capsule that is not DLPack's, or is used up",
@@ -114,21 +118,23 @@ static bool consume(PyObject *capsule, pgc_array *array) {
   return read_tensor(&versioned->tensor, array);
 }
 
-// Several times quicker than a capsule, which matters for small tensors.
-static bool describe_through_table(PyObject *source, pgc_array *array) {
-  PyObject *capsule =
-      PyObject_GetAttr((PyObject *)Py_TYPE(source), pgc_objects.__dlpack_c_exchange_api__);
-  if (!capsule) return false;
-  const exchange_table *table = PyCapsule_GetPointer(capsule, "dlpack_exchange_api");
-  Py_DECREF(capsule);
+const exchange_table *pgc_find_dlpack_table(PyTypeObject *type) {
+  PyObject *capsule = PyObject_GetAttr((PyObject *)type, pgc_objects.__dlpack_c_exchange_api__);
+  const exchange_table *table =
+      capsule ? PyCapsule_GetPointer(capsule, "dlpack_exchange_api") : NULL;
+  Py_XDECREF(capsule);
   while (table && table->major > MAJOR_VERSION) table = table->older_table;
-  if (!table || !table->describe) {
-    return pgc_raise(PyExc_TypeError, "%s has no usable table of DLPack functions", array->name);
-  }
-  tensor description;
-  return table->describe(source, &description) == 0 && read_tensor(&description, array);
+  if (table && table->describe) return table;
+  PyErr_Clear();
+  return NULL;
 }
 
-bool pgc_read_dlpack(PyObject *source, pgc_array *array) {
-  return (PyCapsule_CheckExact(source) ? consume : describe_through_table)(source, array);
+bool pgc_read_through_table(const exchange_table *table, PyObject *object, pgc_array *array) {
+  tensor description;
+  if (table->describe(object, &description) != 0 || !read_tensor(&description, array)) return false;
+  if (!array->operand.on_gpu) return true;
+  void *stream;
+  if (table->current_stream(DEVICE_CUDA, array->device, &stream) != 0) return false;
+  array->stream = pgc_stream_with((uintptr_t)stream);
+  return true;
 }

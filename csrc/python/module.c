@@ -1,77 +1,91 @@
-// The module pygpucoll._core. Its functions take the public ones' arguments, by position or name.
+// The module pygpucoll._core. Its functions take the public ones' arguments by position: see
+// _core.pyi. PyArg_ParseTuple would take longer than a small scan.
 #define PGC_IMPORTS_NUMPY
 #include "python/call.h"
+#include "python/torch.h"
 
 #include "cpu/cpu.h"
 #include "cuda/gpu.h"
 
 struct pgc_objects pgc_objects;
 
-// The arguments that every operator shares: their names, their format, and where they go.
-#define COMMON_NAMES "initial", "dtype", "out", "ignore_nan", "device", "stream", NULL
-#define COMMON_FORMAT "OOOpOO"
-#define COMMON_FIELDS(v) \
-  &(v).initial, &(v).dtype, &(v).out, &(v).ignore_nan, &(v).device, &(v).stream
-#define SEGMENT_NAMES "offsets", "lengths", "flags", "keys"
-#define SEGMENT_FIELDS(v)                                                           \
-  &(v).segments[PGC_OFFSETS], &(v).segments[PGC_LENGTHS], &(v).segments[PGC_FLAGS], \
-      &(v).segments[PGC_KEYS]
+// The parameters of a function, in order: each is an object or a truth value.
+typedef struct {
+  PyObject **object;
+  bool *truth;
+} parameter;
 
-static PyObject *reduce(PyObject *Py_UNUSED(module), PyObject *list, PyObject *keywords) {
-  static char *names[] = {"a", "op", "axis", "keepdims", COMMON_NAMES};
+// clang-format off
+#define OBJECT(field) {&v.field, NULL}
+#define TRUTH(field) {NULL, &v.field}
+#define SEGMENTS OBJECT(segments[PGC_OFFSETS]), OBJECT(segments[PGC_LENGTHS]), \
+                 OBJECT(segments[PGC_FLAGS]), OBJECT(segments[PGC_KEYS])
+#define COMMON OBJECT(initial), OBJECT(dtype), OBJECT(out), TRUTH(ignore_nan), OBJECT(device), \
+               OBJECT(stream)
+// clang-format on
+
+// `parameters` point into `arguments`, and end with an empty one.
+static PyObject *call_with(const pgc_arguments *arguments, const parameter *parameters,
+                           PyObject *const *values, Py_ssize_t count) {
+  for (Py_ssize_t i = 0; i < count; i++) {
+    if (parameters[i].object) {
+      *parameters[i].object = values[i];
+      continue;
+    }
+    if (!parameters[i].truth) return PyErr_Format(PyExc_TypeError, "too many arguments");
+    const int truth = PyObject_IsTrue(values[i]);
+    if (truth < 0) return NULL;
+    *parameters[i].truth = truth;
+  }
+  return arguments->a ? pgc_drive(arguments) : PyErr_Format(PyExc_TypeError, "too few arguments");
+}
+
+static PyObject *reduce(PyObject *Py_UNUSED(module), PyObject *const *values, Py_ssize_t count) {
   pgc_arguments v = {.reduce = true};
-  const bool parsed =
-      PyArg_ParseTupleAndKeywords(list, keywords, "O|OOp" COMMON_FORMAT, names, &v.a, &v.op,
-                                  &v.axis, &v.keepdims, COMMON_FIELDS(v));
-  return parsed ? pgc_drive(&v) : NULL;
+  const parameter parameters[] = {OBJECT(a),       OBJECT(op), OBJECT(axis),
+                                  TRUTH(keepdims), COMMON,     {0}};
+  return call_with(&v, parameters, values, count);
 }
 
-static PyObject *inclusive_scan(PyObject *Py_UNUSED(module), PyObject *list, PyObject *keywords) {
-  static char *names[] = {"a", "op", "axis", "reverse", "include_initial", COMMON_NAMES};
+static PyObject *inclusive_scan(PyObject *Py_UNUSED(module), PyObject *const *values,
+                                Py_ssize_t count) {
   pgc_arguments v = {0};
-  const bool parsed =
-      PyArg_ParseTupleAndKeywords(list, keywords, "O|OOpp" COMMON_FORMAT, names, &v.a, &v.op,
-                                  &v.axis, &v.reverse, &v.include_initial, COMMON_FIELDS(v));
-  return parsed ? pgc_drive(&v) : NULL;
+  const parameter parameters[] = {
+      OBJECT(a), OBJECT(op), OBJECT(axis), TRUTH(reverse), TRUTH(include_initial), COMMON, {0}};
+  return call_with(&v, parameters, values, count);
 }
 
-static PyObject *exclusive_scan(PyObject *Py_UNUSED(module), PyObject *list, PyObject *keywords) {
-  static char *names[] = {"a", "op", "axis", "reverse", COMMON_NAMES};
+static PyObject *exclusive_scan(PyObject *Py_UNUSED(module), PyObject *const *values,
+                                Py_ssize_t count) {
   pgc_arguments v = {.exclusive = true};
-  const bool parsed =
-      PyArg_ParseTupleAndKeywords(list, keywords, "O|OOp" COMMON_FORMAT, names, &v.a, &v.op,
-                                  &v.axis, &v.reverse, COMMON_FIELDS(v));
-  return parsed ? pgc_drive(&v) : NULL;
+  const parameter parameters[] = {OBJECT(a), OBJECT(op), OBJECT(axis), TRUTH(reverse), COMMON, {0}};
+  return call_with(&v, parameters, values, count);
 }
 
-static PyObject *segmented_scan(PyObject *Py_UNUSED(module), PyObject *list, PyObject *keywords) {
-  static char *names[] = {"a",         "op",      SEGMENT_NAMES, "axis",
-                          "exclusive", "reverse", "check",       COMMON_NAMES};
+static PyObject *segmented_scan(PyObject *Py_UNUSED(module), PyObject *const *values,
+                                Py_ssize_t count) {
   pgc_arguments v = {.segmented = true, .check = true};
-  const bool parsed = PyArg_ParseTupleAndKeywords(
-      list, keywords, "O|OOOOOOppp" COMMON_FORMAT, names, &v.a, &v.op, SEGMENT_FIELDS(v), &v.axis,
-      &v.exclusive, &v.reverse, &v.check, COMMON_FIELDS(v));
-  return parsed ? pgc_drive(&v) : NULL;
+  const parameter parameters[] = {OBJECT(a),    OBJECT(op),       SEGMENTS,
+                                  OBJECT(axis), TRUTH(exclusive), TRUTH(reverse),
+                                  TRUTH(check), COMMON,           {0}};
+  return call_with(&v, parameters, values, count);
 }
 
-static PyObject *segmented_reduce(PyObject *Py_UNUSED(module), PyObject *list, PyObject *keywords) {
-  static char *names[] = {"a", "op", SEGMENT_NAMES, "axis", "check", COMMON_NAMES};
+static PyObject *segmented_reduce(PyObject *Py_UNUSED(module), PyObject *const *values,
+                                  Py_ssize_t count) {
   pgc_arguments v = {.reduce = true, .segmented = true, .check = true};
-  const bool parsed =
-      PyArg_ParseTupleAndKeywords(list, keywords, "O|OOOOOOp" COMMON_FORMAT, names, &v.a, &v.op,
-                                  SEGMENT_FIELDS(v), &v.axis, &v.check, COMMON_FIELDS(v));
-  return parsed ? pgc_drive(&v) : NULL;
+  const parameter parameters[] = {OBJECT(a),    OBJECT(op), SEGMENTS, OBJECT(axis),
+                                  TRUTH(check), COMMON,     {0}};
+  return call_with(&v, parameters, values, count);
 }
 
-static PyObject *linear_recurrence(PyObject *Py_UNUSED(module), PyObject *list,
-                                   PyObject *keywords) {
-  static char *names[] = {"decay", "x",   "axis",   "reverse", "initial",
-                          "dtype", "out", "device", "stream",  NULL};
+static PyObject *linear_recurrence(PyObject *Py_UNUSED(module), PyObject *const *values,
+                                   Py_ssize_t count) {
   pgc_arguments v = {0};
-  const bool parsed =
-      PyArg_ParseTupleAndKeywords(list, keywords, "OO|OpOOOOO", names, &v.decay, &v.a, &v.axis,
-                                  &v.reverse, &v.initial, &v.dtype, &v.out, &v.device, &v.stream);
-  return parsed ? pgc_drive(&v) : NULL;
+  const parameter parameters[] = {
+      OBJECT(decay), OBJECT(a),   OBJECT(axis),   TRUTH(reverse), OBJECT(initial),
+      OBJECT(dtype), OBJECT(out), OBJECT(device), OBJECT(stream), {0}};
+  return call_with(&v, parameters, values, count);
 }
 
 static PyObject *describe_build(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
@@ -105,8 +119,7 @@ static PyObject *use_instruction_set(PyObject *Py_UNUSED(module), PyObject *text
   return PyArg_Parse(text, "s", &name) ? PyBool_FromLong(pgc_cpu_use_instruction_set(name)) : NULL;
 }
 
-#define OPERATION(name) \
-  {#name, (PyCFunction)(void (*)(void))name, METH_VARARGS | METH_KEYWORDS, NULL}
+#define OPERATION(name) {#name, (PyCFunction)(void (*)(void))name, METH_FASTCALL, NULL}
 static PyMethodDef functions[] = {
     OPERATION(reduce),
     OPERATION(inclusive_scan),
@@ -117,6 +130,7 @@ static PyMethodDef functions[] = {
     {"describe_build", describe_build, METH_NOARGS, NULL},
     {"count_gpus", count_gpus, METH_NOARGS, NULL},
     {"describe_gpu", describe_gpu, METH_O, NULL},
+    {"meet_torch", pgc_meet_torch, METH_VARARGS, NULL},
     {"use_instruction_set", use_instruction_set, METH_O, NULL},
     {0},
 };

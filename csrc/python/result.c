@@ -2,6 +2,7 @@
 #include "python/call.h"
 #include "python/dtypes.h"
 #include "python/streams.h"
+#include "python/torch.h"
 
 #include <sys/mman.h>
 
@@ -126,6 +127,11 @@ static bool allocate_with_library(pgc_call *call, const pgc_shape *shape, const 
   const bool alike = type == in->operand.type && shape->rank == in->rank && !call->broadcast &&
                      !call->arguments->reduce && !call->arguments->include_initial;
   const bool redirected = in->pooled && in->stream.handle != call->stream.handle;
+  call->array[PGC_OUT].pooled = in->pooled;
+  if (alike && !redirected && pgc_is_plain_tensor(in)) {
+    call->result = pgc_allocate_like_tensor(in, &call->array[PGC_OUT]);
+    return call->result != NULL;
+  }
   PyObject *sizes = alike ? Py_NewRef(Py_None) : pgc_tuple_of(shape->size, shape->rank);
   PyObject *axes = order && sizes ? pgc_tuple_of(order, shape->rank) : Py_NewRef(Py_None);
   PyObject *stream = pgc_stream_object((pgc_stream){redirected, call->stream.handle});
@@ -139,7 +145,6 @@ static bool allocate_with_library(pgc_call *call, const pgc_shape *shape, const 
   Py_XDECREF(stream);
   if (!made) return false;
   call->result = Py_NewRef(PyTuple_GetItem(made, 0));
-  call->array[PGC_OUT].pooled = in->pooled;
   const bool read = pgc_read_source(PyTuple_GetItem(made, 1), &call->array[PGC_OUT]);
   Py_DECREF(made);
   return read;

@@ -7,11 +7,15 @@
 enum { LEGACY_STREAM = 1 };  // cudaStreamLegacy, another name for stream 0
 static const char mark_name[] = "pygpucoll.mark";
 
+pgc_stream pgc_stream_with(uintptr_t handle) {
+  return (pgc_stream){true, handle == LEGACY_STREAM ? 0 : handle};
+}
+
 static bool parse_handle(PyObject *number, pgc_stream *stream) {
   int overflow;
   const long long handle = PyLong_AsLongLongAndOverflow(number, &overflow);
   if (handle < 0) return pgc_raise(PyExc_ValueError, "%R is not the handle of a stream", number);
-  *stream = (pgc_stream){true, handle == LEGACY_STREAM ? 0 : (uintptr_t)handle};
+  *stream = pgc_stream_with((uintptr_t)handle);
   return true;
 }
 
