@@ -114,6 +114,7 @@ def test_segments_span_chunks(lengths, form, reverse):
 def test_keys_of_other_types_and_data_that_is_not_chunked():
     words = np.repeat(["ab", "c", "ab"], [30, 31, 39])
     check("segmented_scan", np.arange(100), keys=da.from_array(words, (UNEVEN,)))
+    check("segmented_scan", da.arange(100, chunks=10), keys=words.astype(object))
     floats = np.repeat([0.0, -0.0, np.nan, 1], 25)
     check("segmented_scan", da.arange(100, chunks=10), keys=floats, initial=4, exclusive=True)
 
@@ -157,6 +158,15 @@ def test_carries_keep_the_accumulators_precision():
     check("reduce", lazy)
     check("segmented_scan", lazy, flags=np.zeros(100))
     check("linear_recurrence", 1, lazy)
+
+
+def test_a_list_of_large_initials_stays_exact():
+    a = da.ones((2, 2), chunks=1, dtype=np.uint8)
+    assert whole(pygpucoll.reduce(a, axis=0, initial=[2**64 - 9, 1])).tolist() == [2**64 - 7, 3]
+
+
+def test_a_full_reduce_computes_to_a_scalar():
+    assert type(whole(pygpucoll.reduce(da.ones(4, chunks=2)))) is np.float64
 
 
 def test_input_is_cast_before_it_is_summarized():
@@ -244,6 +254,7 @@ A = da.ones((4, 3), chunks=2)
         ("segmented_scan", [A], {"flags": A}, "flags"),
         ("segmented_reduce", [A], {"keys": [1, 1, 2, 2]}, "segmented_reduce"),
         ("inclusive_sum", [da.ma.masked_equal(A, 0)], {}, "masked"),
+        ("inclusive_sum", [A], {"initial": np.ma.masked}, "masked"),
         ("inclusive_sum", [A.astype(object)], {}, "object"),
         ("inclusive_scan", [A, "xor"], {}, "xor"),
         ("inclusive_sum", [A], {"axis": 2}, "axis"),

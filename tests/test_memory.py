@@ -128,7 +128,8 @@ def test_a_memmap_scans_into_another_under_a_cap_on_memory(host_route, tmp_path)
     source, target = tmp_path / "source", tmp_path / "target"
     a = np.random.default_rng(0).integers(0, 100, 1 << 24, np.int32)
     a.astype(">i4").tofile(source)
-    assert run_python(CAPPED, source, target, PYGPUCOLL_DEVICE=host_route.device) == "capped\n"
+    settings = {"PYGPUCOLL_DEVICE": host_route.device, "PYGPUCOLL_NUM_THREADS": "4"}
+    assert run_python(CAPPED, source, target, **settings) == "capped\n"
     assert np.array_equal(np.fromfile(target, ">f8"), a.cumsum())
     source.unlink()
     target.unlink()

@@ -62,7 +62,7 @@ def reduce(
     dtype = _result_type(pygpucoll.reduce, stand_in(a), op, **options)
     axes = normalize_axis_tuple(range(a.ndim) if axis is None or a.ndim == 0 else axis, a.ndim)
     fold = Fold(axes, dtype, device, op=op, ignore_nan=bool(ignore_nan))
-    return graphs.reduce(fold, a, aligned_initial(initial, a, axes, keepdims), bool(keepdims))
+    return graphs.reduce(fold, a, aligned_initial(initial, a, fold, keepdims), bool(keepdims))
 
 
 def inclusive_scan(a: Any, op: Any = "sum", *, include_initial: bool = False, **rest: Any) -> Any:
@@ -96,7 +96,7 @@ def _scan(
     a = flattened(a) if axis is None or a.ndim == 0 else a
     axes = normalize_axis_tuple(axis or 0, a.ndim)
     fold = Fold(axes, dtype, device, bool(reverse), op, bool(ignore_nan), exclusive)
-    return graphs.scan(fold, [a], aligned_initial(initial, a, axes), include_initial)
+    return graphs.scan(fold, [a], aligned_initial(initial, a, fold), include_initial)
 
 
 def segmented_scan(
@@ -134,7 +134,7 @@ def segmented_scan(
     if np.ndim(initial) >= a.ndim - axis and np.shape(initial)[axis - a.ndim] != 1:
         raise ValueError("an initial for each segment is not supported with Dask arrays")
     fold = Fold((axis,), dtype, device, bool(reverse), op, bool(ignore_nan), bool(exclusive))
-    initial = aligned_initial(initial, a, (axis,), keepdims=True)
+    initial = aligned_initial(initial, a, fold, keepdims=True)
     return graphs.scan(SegmentedFold(fold, keys is not None), [a, marks], initial)
 
 
@@ -166,4 +166,4 @@ def linear_recurrence(
     decay = aligned(decay, "decay", x.chunks)
     varies = np.ndim(decay) > 0 and decay.shape[axes[0]] != 1
     fold = Recurrence(axes, dtype, device, bool(reverse), varies)
-    return graphs.scan(fold, [x, decay], aligned_initial(initial, x, axes))
+    return graphs.scan(fold, [x, decay], aligned_initial(initial, x, fold))

@@ -18,7 +18,7 @@ def _on_host(value: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class _Along:
+class Along:
     axes: tuple[int, ...]
     dtype: np.dtype[Any]
     device: str | None
@@ -49,7 +49,7 @@ class Total(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Fold(_Along):
+class Fold(Along):
     op: Any = "sum"
     ignore_nan: bool = False
     exclusive: bool = False
@@ -211,7 +211,7 @@ class Affine(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Recurrence(_Along):
+class Recurrence(Along):
     decay_varies: bool = False  # along the axis; if not, it is read at the accumulator's precision
 
     def run(self, x: Any, decay: Any, **options: Any) -> Any:

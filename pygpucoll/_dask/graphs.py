@@ -90,9 +90,8 @@ def scan(fold: AnyFold, operands: Sequence[Any], initial: Any, extend: bool = Fa
 
 def _finish_reduce(fold: Fold, shapes: Any, like: Any, initial: Any, *summaries: Any) -> Any:
     lanes, shape = shapes
-    return np.asarray(
-        fold.total(initial, _merge(fold, *summaries), lanes).reshape(shape), like=like
-    )
+    total = fold.total(initial, _merge(fold, *summaries), lanes)
+    return np.asarray(total.reshape(shape), like=like)[()]
 
 
 def reduce(fold: Fold, a: Any, initial: Any, keepdims: bool) -> Any:

@@ -10,6 +10,8 @@ from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Task, TaskRef
 
+from pygpucoll._dask.folds import Along
+
 
 def _is_cupy(array: Any) -> bool:
     return type(array).__module__.partition(".")[0] == "cupy"
@@ -17,13 +19,16 @@ def _is_cupy(array: Any) -> bool:
 
 def chunked(value: Any, name: str) -> Any:
     if not isinstance(value, da.Array):
-        value = da.from_array(value if _is_cupy(value) else np.asanyarray(value), asarray=False)
-    chunk = da.utils.meta_from_array(value)
+        value = value if _is_cupy(value) else np.asanyarray(value)
+    chunk = da.utils.meta_from_array(value) if isinstance(value, da.Array) else value
     if isinstance(chunk, np.ma.MaskedArray):
-        raise TypeError(f"{name} is a masked array: use dask.array.ma.filled first")
+        raise TypeError(f"{name} is a masked array: fill it first, as with dask.array.ma.filled")
     if not isinstance(chunk, np.ndarray | np.generic) and not _is_cupy(chunk):
         raise TypeError(f"the chunks of {name} must be NumPy or CuPy arrays, not {type(chunk)}")
-    return value
+    if isinstance(value, da.Array):
+        return value
+    # Dask cannot choose a chunk size for objects, such as pandas' strings.
+    return da.from_array(value, -1 if value.dtype.hasobject else "auto", asarray=False)
 
 
 def _is_scalar(value: Any) -> bool:
@@ -65,10 +70,13 @@ def aligned(value: Any, name: str, chunks: Sequence[Any], broadcast: bool = True
     return value.rechunk(tuple(wanted))
 
 
-def aligned_initial(initial: Any, a: Any, axes: Sequence[int], keepdims: bool = False) -> Any:
-    """`initial` with a's dimensions, of size one along `axes`."""
+def aligned_initial(initial: Any, a: Any, fold: Along, keepdims: bool = False) -> Any:
+    """`initial` with a's dimensions, of size one along the fold's axes."""
     if initial is None or _is_scalar(initial):
         return initial
+    if isinstance(initial, list | tuple):  # no large integer may go by way of a float
+        initial = np.asarray(initial, fold.wide)
+    axes = fold.axes
     if keepdims:
         chunks = [(1,) if d in axes else along for d, along in enumerate(a.chunks)]
         return aligned(initial, "initial", chunks)
