@@ -101,7 +101,9 @@ def test_out_must_be_an_array(out):
 @pytest.mark.parametrize("initial", [np.ones(2), np.ones((4, 3)), np.ones((2, 1, 3))], ids=np.shape)
 def test_initial_that_does_not_broadcast(device_route, function, initial):
     call, options = getattr(device_route, function), FUNCTIONS[function]
-    assert_refused(call, ValueError, "initial", np.ones((4, 3)), axis=0, initial=initial, **options)
+    a = np.ones((4, 3))
+    out = call(a, axis=0, **options)
+    assert_refused(call, ValueError, "initial", a, axis=0, initial=initial, out=out, **options)
 
 
 @pytest.mark.parametrize("initial", ["1", object()], ids=["text", "object"])
@@ -185,6 +187,7 @@ def test_segments_come_in_exactly_one_form(function, segments):
         ("offsets", [0, 2, 2**32 + 4], r"offsets\[2\]"),
         ("offsets", np.array([0, 2**64 - 1, 4], np.uint64), r"offsets\[[12]\]"),
         ("lengths", [3, -1, 2], r"lengths\[1\]"),
+        ("lengths", np.zeros(0, int), "lengths"),
         ("lengths", [1, 2], "lengths"),
         ("lengths", [3, 2], "lengths"),
         ("lengths", [BIG, BIG, 6], "lengths"),
@@ -215,7 +218,6 @@ def test_the_first_of_many_bad_positions_is_named(device_route, form):
         ("offsets", np.zeros(0, int)),
         ("offsets", np.array([0.0, 4.0])),
         ("offsets", np.array([[0, 4]])),
-        ("lengths", np.zeros(0, int)),
         ("lengths", np.array([1.5, 2.5])),
         ("lengths", np.array(4)),
         ("flags", np.ones(3, bool)),
