@@ -24,7 +24,7 @@ class WrongResult(Exception):
 class Settings:
     shrink: int = 0  # log2 of how much smaller than usual the large arrays are
     rivals: str = "featured"
-    budget: float = 25.0  # seconds for each rival library
+    budget: float = 40.0  # seconds for each rival library
     spent: Counter[str] = field(default_factory=Counter)  # milliseconds
 
 
