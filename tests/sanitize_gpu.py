@@ -14,7 +14,8 @@ SHOWN_LINES = 40
 def run_tool(tool, seconds):
     command = ["timeout", "--kill-after=5", str(seconds), "compute-sanitizer", "--tool", tool]
     command += ["--error-exitcode=1", "--print-limit=3", "--show-backtrace=device"]
-    command += [sys.executable, PROGRAM]
+    # Libraries probe the driver with calls that fail. A failure of our own raises an exception.
+    command += ["--report-api-errors=no", sys.executable, PROGRAM]
     return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
 

@@ -40,7 +40,7 @@ class Watched:
         self.options = {"stream": stream.ptr}
         if call.function.startswith("segmented"):
             self.options["check"] = False
-        self.result = self.resident.out.memory.bytes
+        self.result = self.resident.out.memory.bytes[-self.resident.like.nbytes :]
         self.resident.run(**self.options)
         self.first, self.changed = self.result.copy(), cupy.zeros(1, np.int32)
         np.testing.assert_allclose(self.resident.read(), call.on_host("cpu"), rtol=1e-3, atol=1e-3)
