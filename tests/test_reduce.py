@@ -96,8 +96,8 @@ def test_nothing_reduces_to_the_identity(route, op):
 def test_min_and_max_of_nothing_need_an_initial(device_route, op):
     for shape, axis in [(0, None), ((0, 3), 0), ((2, 0, 3), (0, 1))]:
         empty = np.zeros(shape)
-        with pytest.raises(ValueError, match="initial"):
-            device_route.reduce(empty, op, axis=axis)
         expected = UFUNCS[op].reduce(empty, axis, initial=4)
+        with pytest.raises(ValueError, match="initial"):
+            device_route.reduce(empty, op, axis=axis, out=np.zeros(expected.shape))
         assert_equal(device_route.reduce(empty, op, axis=axis, initial=4), expected)
     assert device_route.reduce(np.zeros((0, 3)), op, axis=1).shape == (0,)
