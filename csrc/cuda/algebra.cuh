@@ -8,7 +8,7 @@
 
 namespace pgc {
 
-constexpr bool same_name(const char *a, const char *b) {
+__host__ __device__ constexpr bool same_name(const char *a, const char *b) {
   return *a == *b && (*a == 0 || same_name(a + 1, b + 1));
 }
 
@@ -59,6 +59,8 @@ struct Algebra {
   static constexpr bool INTEGER = std::is_integral_v<Value>;
   using Acc = std::conditional_t<INTEGER && sizeof(Raw) < 8, uint32_t, typename R::Acc>;
 
+  // Nothing is accumulated in a wider type, so `initial` has the elements' own.
+  static constexpr bool EXACT = INTEGER || same_name(R::MONOID, "cmax");
   // Must be folded strictly from left to right at every level, or sums could step down.
   static constexpr bool SERIAL = same_name(R::MONOID, "fadd");
   static constexpr bool RECURRENT =
@@ -141,6 +143,16 @@ struct Algebra {
     }
   }
 
+  // One step of a recurrence. Unlike a block's product of decays, one decay has not overflowed.
+  __device__ Acc step(Acc acc, Raw x, Value decay) const {
+    if constexpr (std::is_same_v<Value, double>) {
+      const double offset = decode(x);
+      return decay == 0 ? Acc{0, offset} : Acc{acc.decay * decay, decay * acc.offset + offset};
+    } else {
+      return (*this)(acc, Acc{decay, decode(x)});
+    }
+  }
+
   __device__ Raw output(Acc acc) const {
     if constexpr (NARROW_LOGSUMEXP) {
       return encode(acc.top + log1pf(static_cast<float>(acc.rest)));
@@ -167,6 +179,12 @@ struct Running {
   }
 };
 
+// COUNT neighbouring elements that move in one instruction.
+template <class T, int COUNT>
+struct alignas(sizeof(T) * COUNT) Vector {
+  T item[COUNT];
+};
+
 // Widens an input that is narrower than the result, in registers.
 struct Widening {
   uint32_t sign;     // the sign bit of a signed integer
@@ -181,12 +199,6 @@ struct Widening {
       return static_cast<Raw>(bits ^ sign) - sign;
     }
   }
-};
-
-// COUNT neighbouring elements that move in one instruction.
-template <class T, int COUNT>
-struct alignas(sizeof(T) * COUNT) Vector {
-  T item[COUNT];
 };
 
 }  // namespace pgc

@@ -10,19 +10,19 @@ namespace pgc {
 struct Offsets {
   const void *data;  // int32 or int64, contiguous; null if there are no segments
   bool wide;
-  bool repeats;   // there is more than one outer index
-  int64_t count;  // in a lane
-  int64_t n;      // rows in a lane
+  bool repeats;     // there is more than one outer index
+  Divisor64 count;  // of segments in a lane
+  Divisor64 n;      // rows in a lane
 
   __device__ int64_t stored(int64_t i) const {
     return wide ? static_cast<const int64_t *>(data)[i] : static_cast<const int32_t *>(data)[i];
   }
 
-  // The first row of a segment, or of the one past the last.
+  // The first row of a segment, or of the one past the last. Needs `data`.
   __device__ int64_t operator[](int64_t segment) const {
-    if (!data) return segment * n;
-    const int64_t lane = repeats ? quotient(segment, count) : 0;
-    return lane * n + clamp<int64_t>(stored(segment - lane * count), 0, n);
+    if (!repeats) return clamp<int64_t>(stored(segment), 0, n.value);
+    const auto [lane, index] = count.divide(segment);
+    return lane * n.value + clamp<int64_t>(stored(index), 0, n.value);
   }
 };
 
@@ -30,6 +30,7 @@ struct Offsets {
 struct Marks {
   const char *data;
   int64_t stride, n;
+  Divisor64 period;  // n
   pgc_type type;
   bool keys;
   bool repeats;     // there is more than one outer index
@@ -42,7 +43,7 @@ static __device__ __noinline__ unsigned heads_one_by_one(const Marks &marks, int
     const pgc_bits bits = load_bits(marks.data + i * marks.stride, pgc_size_of(marks.type));
     return floating ? cast_bits(bits, marks.type, PGC_C128) : bits;
   };
-  int64_t i = marks.repeats ? row - quotient(row, marks.n) * marks.n : row;
+  int64_t i = marks.repeats ? marks.period.divide(row).remainder : row;
   pgc_bits other = marks.keys && i > 0 && i < marks.n ? read(i - 1) : pgc_bits{0, 0};
   unsigned heads = 0;
 #pragma unroll 1

@@ -31,13 +31,15 @@ Widening widening_for(pgc_type input) {
 
 void enqueue(Sequence &sequence, const pgc_job &job, pgc_carry carry, const pgc_check *check) {
   const Boundaries boundaries = prepare_segments(sequence, job, check);
-  if (boundaries.offsets.count == 0 || job.outer.size == 0 || job.inner.size == 0) return;
+  if (boundaries.offsets.count.value == 0 || job.outer.size == 0 || job.inner.size == 0) return;
   if (job.along.size == 0 && !job.reduce) return;
 
   const Kernels &kernels = kernels_for(job.plan.algebra);
   if (job.segments.form == PGC_UNSEGMENTED) {
     const auto special = job.reduce ? enqueue_reduction : enqueue_flat_scan;
-    if (special(sequence, job, kernels, carry)) return;
+    if (enqueue_short_lanes(sequence, job, kernels, carry) ||
+        special(sequence, job, kernels, carry))
+      return;
   }
   enqueue_tile_scan(sequence, job, boundaries, kernels, carry);
 }

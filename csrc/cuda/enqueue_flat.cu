@@ -9,8 +9,9 @@ bool enqueue_flat_scan(Sequence &sequence, const pgc_job &job, const Kernels &ke
   const int in_size = pgc_size_of(in.type), out_size = pgc_size_of(job.plan.type);
   const auto kernel = direct_kernels_for(job, kernels).flat_scan;
   const pgc_dim &along = job.along.dim[0];
-  if (!kernel || job.outer.size != 1 || job.inner.size != 1 || job.along.count != 1 ||
-      out.type != job.plan.type || along.stride[PGC_IN] != in_size ||
+  const Source initial = source_of(job.operand[PGC_INITIAL], job.plan.start_type);
+  if (!kernel || !is_ready(initial) || job.outer.size != 1 || job.inner.size != 1 ||
+      job.along.count != 1 || out.type != job.plan.type || along.stride[PGC_IN] != in_size ||
       along.stride[PGC_OUT] != out_size) {
     return false;
   }
@@ -21,8 +22,8 @@ bool enqueue_flat_scan(Sequence &sequence, const pgc_job &job, const Kernels &ke
   const int64_t rounds = divide_up(along.size, round_size);
   const int64_t most = ((tuning::FLAT_SHARED_BYTES - FLAT_HEADER_BYTES) / round_bytes - 1) | 1;
   const int64_t tiles = int64_t{sequence.multiprocessors()} * tuning::TILES_PER_MULTIPROCESSOR;
-  // One tile needs no scratch memory, which saves more than small tiles would.
-  const int64_t chunks = std::min(most, (rounds <= most ? rounds : divide_up(rounds, tiles)) | 1);
+  const int64_t chunks =
+      std::min(most, (rounds <= tuning::LONE_TILE_CHUNKS ? rounds : divide_up(rounds, tiles)) | 1);
 
   FlatScan scan = {};
   scan.in = in.data;
@@ -35,7 +36,7 @@ bool enqueue_flat_scan(Sequence &sequence, const pgc_job &job, const Kernels &ke
   scan.plan = job.plan;
   scan.widening = widening_for(in.type);
   scan.padding = pgc_cast(job.plan.padding, job.plan.type, in.type);
-  scan.initial = source_of(job.operand[PGC_INITIAL], job.plan.start_type);
+  scan.initial = initial;
   scan.carry = carry;
   const int64_t positions = divide_up(rounds, chunks);
   scan.chain = sequence.chain(positions, 1, kernels.accumulator_bytes, 5);

@@ -14,41 +14,42 @@ int power_of_two_to(int64_t most) {
 
 // How many members and columns a team has, when a member takes at least `least` of `steps`.
 void form_teams(Reduction &job, int64_t rows, int64_t steps, int least, int multiprocessors) {
-  const int64_t strips = divide_up(job.columns, tuning::REDUCE_COLUMNS);
-  const bool aligned = strips > 1 && job.columns % 32 == 0;
-  job.team_columns =
-      static_cast<int>(!aligned                               ? divide_up(job.columns, strips)
-                       : job.columns % tuning::REDUCE_COLUMNS ? 32
-                                                              : tuning::REDUCE_COLUMNS);
-  const int64_t wanted = std::clamp<int64_t>(steps / least, 1, THREADS / job.team_columns);
-  job.members = static_cast<int>(wanted);
-  if (job.reading == Reading::LINES) {
-    const bool few = rows < int64_t{multiprocessors} * WARPS && steps > 64;
-    job.members = few || wanted == THREADS ? THREADS : std::min(power_of_two_to(wanted), 32);
+  int64_t columns = divide_up(job.columns, divide_up(job.columns, tuning::REDUCE_COLUMNS));
+  if (columns < job.columns && job.columns % 32 == 0) {
+    columns = job.columns % tuning::REDUCE_COLUMNS ? 32 : tuning::REDUCE_COLUMNS;
   }
-  job.block_teams = THREADS / (job.members * job.team_columns);
-  job.strips = static_cast<unsigned>(divide_up(job.columns, job.team_columns));
+  int64_t members = std::clamp<int64_t>(steps / least, 1, THREADS / columns);
+  if (columns == 1) {
+    const bool few = rows < int64_t{multiprocessors} * WARPS && steps > 64;
+    members = few || members == THREADS ? THREADS : std::min(power_of_two_to(members), 32);
+  }
+  job.team_columns = Divisor32::of(columns);
+  job.members = Divisor32::of(members);
+  job.block_teams = static_cast<int>(THREADS / (members * columns));
+  job.strips = Divisor32::of(divide_up(job.columns, columns));
 }
 
 // Cuts lanes into enough pieces to fill the GPU. Returns the number of teams.
 int64_t cut_into_pieces(Reduction &job, int64_t rows, int vector_size, int multiprocessors) {
   const bool lines = job.reading == Reading::LINES, first = job.reading != Reading::ACCUMULATORS;
   const int64_t step_size = lines ? vector_size : 1, steps = divide_up(job.n, step_size);
-  const int least = lines ? tuning::LEAST_VECTORS : first ? tuning::LEAST_ROWS : 4;
+  const int rows_each = job.columns == 1 ? tuning::LEAST_LINE_ELEMENTS : tuning::LEAST_ROWS;
+  const int least = lines ? tuning::LEAST_VECTORS : first ? rows_each : 4;
   const int most = lines ? tuning::MOST_VECTORS : first ? tuning::MOST_ROWS : 64;
   form_teams(job, rows, steps, least, multiprocessors);
 
-  const int64_t turns = divide_up(steps, job.members);
-  const int64_t blocks = divide_up(rows * job.strips, job.block_teams);
+  const int64_t turns = divide_up(steps, job.members.value);
+  const int64_t blocks = divide_up(rows * job.strips.value, job.block_teams);
   const int64_t wanted = int64_t{multiprocessors} * tuning::REDUCE_BLOCKS_PER_MULTIPROCESSOR;
   // Another launch costs more than a few more turns.
   int64_t pieces =
       first && turns > 4 * least ? std::min(divide_up(wanted, blocks), turns / least) : 1;
   pieces = std::max(pieces, divide_up(turns, most));
-  job.piece_size = round_up(divide_up(turns, pieces), lines ? 4 : 8) * job.members * step_size;
+  job.piece_size =
+      round_up(divide_up(turns, pieces), lines ? 4 : 16) * job.members.value * step_size;
   pieces = divide_up(job.n, job.piece_size);
-  job.pieces = static_cast<unsigned>(pieces);
-  return rows * pieces * job.strips;
+  job.pieces = Divisor32::of(pieces);
+  return rows * pieces * job.strips.value;
 }
 
 // Makes the next launch read the accumulators: `count` of them for each lane.
@@ -57,8 +58,8 @@ void read_accumulators(Reduction &job, int64_t rows, int64_t count, int accumula
   job.n = count;
   job.stride = job.columns * accumulator_bytes;
   job.in.data = static_cast<char *>(job.accumulators);
-  job.in.rows = {{rows, count * job.stride}, 0, 0};
-  job.in.columns = {{job.columns, accumulator_bytes}, 0, 0};
+  job.in.rows = {{rows, count * job.stride}, 0, 0, {}};
+  job.in.columns = {{job.columns, accumulator_bytes}, 0, 0, {}};
 }
 
 }  // namespace
@@ -84,7 +85,10 @@ bool enqueue_reduction(Sequence &sequence, const pgc_job &job, const Kernels &ke
   }
   describe(reduction.out, job, PGC_OUT, job.plan.type, segment_dims(job));
   describe(reduction.initial, job, PGC_INITIAL, job.plan.start_type, segment_dims(job));
-  reduction.reading = lines ? Reading::LINES : Reading::COLUMNS;
+  if (!is_ready(reduction.out) || !is_ready(reduction.initial)) return false;
+  const bool ragged = size >= 4 && reduction.in.rows.fastest.stride % 16 != 0 &&
+                      along.size < tuning::SHORTEST_RAGGED_VECTORS;
+  reduction.reading = lines && !ragged ? Reading::LINES : Reading::COLUMNS;
   reduction.n = along.size;
   reduction.stride = along.stride[PGC_IN];
   reduction.columns = job.inner.size;
@@ -94,13 +98,13 @@ bool enqueue_reduction(Sequence &sequence, const pgc_job &job, const Kernels &ke
 
   for (int64_t rows = job.outer.size * slower.size;; rows = job.outer.size) {
     const int64_t teams = cut_into_pieces(reduction, rows, 16 / size, sequence.multiprocessors());
-    const int64_t count = rows / job.outer.size * reduction.pieces;
+    const int64_t count = rows / job.outer.size * reduction.pieces.value;
     const int64_t bytes = job.outer.size * count * reduction.columns * kernels.accumulator_bytes;
-    reduction.teams = static_cast<unsigned>(teams);
+    reduction.teams = static_cast<int>(teams);
     reduction.accumulators = count > 1 ? sequence.scratch<char>(bytes) : nullptr;
-    // Teams are numbered in 32 bits; the launch refuses more.
+    // Teams are numbered in 31 bits; the launch refuses more.
     const int64_t blocks =
-        teams > UINT32_MAX - THREADS ? teams : divide_up(teams, reduction.block_teams);
+        teams > INT_MAX - THREADS ? INT64_MAX : divide_up(teams, reduction.block_teams);
     sequence.launch(kernel, blocks, THREADS * kernels.accumulator_bytes, reduction);
     if (count == 1) return true;
     read_accumulators(reduction, job.outer.size, count, kernels.accumulator_bytes);

@@ -35,7 +35,7 @@ bool is_contiguous(const TileScan &job, const View &view) {
          view.rows.fastest.stride == job.columns * size;
 }
 
-// Picks the widest transfer that the operand allows, up to `widest`, and the threads' grid for it.
+// Picks the widest transfer that the operand and the caller allow, and the threads' grid for it.
 void choose_transfer(const TileScan &job, View &view, bool bytes, bool vectors) {
   int columns = job.tile_columns;
   if (view.plain && bytes && is_contiguous(job, view)) {
@@ -48,6 +48,7 @@ void choose_transfer(const TileScan &job, View &view, bool bytes, bool vectors) 
   view.transposed = down != 0 && down < std::abs(view.columns.fastest.stride);
   view.across = std::min(columns, view.transposed ? 32 : THREADS);
   view.down = THREADS / view.across;
+  view.neighbours = Divisor32::of(view.transposed ? view.down : view.across);
 }
 
 void describe_operands(TileScan &scan, const pgc_job &job) {
@@ -95,8 +96,8 @@ void enqueue_tile_scan(Sequence &sequence, const pgc_job &job, const Boundaries 
   TileScan scan = {};
   scan.rows = job.outer.size * job.along.size;
   scan.columns = job.inner.size;
-  scan.segments = job.outer.size * boundaries.offsets.count;
-  scan.prefetch_tiles = tuning::PREFETCH_TILES;
+  scan.segments = job.outer.size * boundaries.offsets.count.value;
+
   scan.reduce = job.reduce;
   scan.exclusive = job.exclusive;
   scan.reverse = job.reverse;
@@ -113,6 +114,8 @@ void enqueue_tile_scan(Sequence &sequence, const pgc_job &job, const Boundaries 
   TileShaper shaper(scan, kernels.accumulator_bytes, sequence.multiprocessors());
   const int shared_bytes = shaper.choose();
   const int64_t positions = shaper.positions();
+  scan.tiles_ahead = job.reverse ? -tuning::PREFETCH_TILES : tuning::PREFETCH_TILES;
+  scan.rows_ahead = static_cast<int>(int64_t{scan.tiles_ahead} * (scan.rows / positions));
   describe_operands(scan, job);
   if (scan.offsets.data) scan.cuts = cut_into_tiles(sequence, scan, positions);
   if (scan.chained) {
@@ -120,7 +123,8 @@ void enqueue_tile_scan(Sequence &sequence, const pgc_job &job, const Boundaries 
         sequence.chain(positions, scan.columns, kernels.accumulator_bytes, shaper.log_width());
   }
   scan.chain.positions = static_cast<unsigned>(positions);
-  sequence.launch(kernels.tile_scan, positions * scan.strips, shared_bytes, scan);
+  sequence.launch(kernels.tile_scan, positions * divide_up(scan.columns, scan.tile_columns),
+                  shared_bytes, scan);
 }
 
 }  // namespace pgc

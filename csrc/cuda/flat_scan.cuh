@@ -6,6 +6,7 @@
 // cut from element 0, so the bits do not depend on addresses.
 #pragma once
 
+#include "cuda/chunks.cuh"
 #include "cuda/look_back.cuh"
 #include "cuda/transfer.cuh"
 
@@ -35,32 +36,14 @@ struct FlatHeader {
   unsigned position;
 };
 
-template <class T, int COUNT>
-__device__ __forceinline__ Vector<T, COUNT> reverse_if(bool reverse, Vector<T, COUNT> vector) {
-  if constexpr (sizeof(T) < 4 && sizeof vector == 16) {
-    const auto words = from_bits<Vector<unsigned, 4>>(to_bits(vector));
-    const unsigned selector = !reverse ? 0x3210 : sizeof(T) == 1 ? 0x4567 : 0x5476;
-    Vector<unsigned, 4> result;
-#pragma unroll
-    for (int i = 0; i < 4; i++)
-      result.item[i] = __byte_perm(words.item[i], words.item[3 - i], selector);
-    return from_bits<Vector<T, COUNT>>(to_bits(result));
-  } else {
-    Vector<T, COUNT> result;
-#pragma unroll
-    for (int i = 0; i < COUNT; i++)
-      result.item[i] = reverse ? vector.item[COUNT - 1 - i] : vector.item[i];
-    return result;
-  }
-}
-
 // Gives each thread the totals before its group, tile, warp and lane. The whole block calls.
 template <class A>
 __device__ __forceinline__ Running<A> flat_prefix(const FlatScan &job, const A &op,
                                                   FlatHeader<typename A::Acc> &shared,
-                                                  unsigned position, typename A::Acc mine) {
+                                                  unsigned position, int warp,
+                                                  typename A::Acc mine) {
   using Acc = typename A::Acc;
-  const unsigned lane = threadIdx.x % 32, warp = threadIdx.x / 32;
+  const unsigned lane = threadIdx.x % 32;
   const Acc before_lane = A::SERIAL ? pygpucoll::warp_serial_exclusive_scan(mine, A::identity(), op)
                                     : pygpucoll::warp_exclusive_scan(mine, A::identity(), op);
   if (lane == 31) shared.warp_total[warp] = op(before_lane, mine);
@@ -68,19 +51,19 @@ __device__ __forceinline__ Running<A> flat_prefix(const FlatScan &job, const A &
 
   // Warp 0 has nothing before it, and folds all the warps for the tile's total.
   Acc folded = A::identity();
-#pragma unroll 1
-  for (unsigned i = 0; i < (warp ? warp : WARPS); i++) folded = op(folded, shared.warp_total[i]);
+#pragma unroll(A::LIGHT ? WARPS : 1)
+  for (int i = 0; i < WARPS; i++) {
+    if (i < warp || warp == 0) folded = op(folded, shared.warp_total[i]);
+  }
   if (warp == 0) {
     Acc start = A::identity();
     if (job.carry.in) {
       start = *static_cast<const Acc *>(job.carry.in);
-    } else if (job.initial.data && position < 32 * 32) {  // no later tile looks so far back
-      start = op.start(load_as(job.initial.data, job.initial.type, job.plan.start_type));
     } else if (job.initial.given) {
-      start = op.start(job.initial.constant);
+      start = plain_start(op, job.initial, job.initial.data);
     }
     const Before<Acc> before =
-        look_back<A::SERIAL>(job.chain, 5, position, 0, true, folded, start, A::identity(), op);
+        LookBack<A>{job.chain, op, 5, position, 0, true}.run(folded, false, start, true);
     if (lane == 0) shared.before = before;
     if (lane == 0 && job.carry.out && position + 1 == job.chain.positions) {
       *static_cast<Acc *>(job.carry.out) = op(before.group, op(before.tile, folded));
@@ -100,7 +83,7 @@ __global__ __launch_bounds__(THREADS, flat_blocks(sizeof(typename A::Acc))) void
   static_assert(sizeof(FlatHeader<Acc>) <= FLAT_HEADER_BYTES);
   const A op(job.plan);
   auto &shared = *reinterpret_cast<FlatHeader<Acc> *>(shared_memory());
-  const int lane = static_cast<int>(threadIdx.x % 32), warp = static_cast<int>(threadIdx.x / 32);
+  const int lane = static_cast<int>(threadIdx.x % 32), warp = warp_index();
 
   // In reverse, the first position, warp and lane take the last tile, slab and chunks.
   const unsigned position = take_ticket(job.chain, shared.position);
@@ -128,41 +111,27 @@ __global__ __launch_bounds__(THREADS, flat_blocks(sizeof(typename A::Acc))) void
   finish_copies();
   __syncwarp();
 
-  const auto read_chunk = [&](int chunk) {
-    const auto stored = reverse_if(job.reverse, reinterpret_cast<Vector<In, V> *>(input)[chunk]);
-    Vector<Raw, V> items;
-#pragma unroll
-    for (int i = 0; i < V; i++) items.item[i] = job.widening.apply<Raw>(stored.item[i]);
-    if (op.cleans()) {
-#pragma unroll
-      for (Raw &item : items.item) item = op.clean(item);
-    }
-    return items;
+  const auto chunk_at = [&](int index, bool reverse) {
+    const Chunk stored = read_chunk<Raw, In>(job.widening, input + index * V * IN_SIZE);
+    return clean_chunk(op, reverse_if<OUT_SIZE>(reverse, stored));
   };
 
   Acc mine = A::identity();
 #pragma unroll 1
-  for (int k = 0; k < job.chunks; k++) {
-    const Vector<Raw, V> items = read_chunk(first_chunk + k * direction);
-#pragma unroll
-    for (const Raw item : items.item) mine = op.step(mine, item);
+  for (int k = 0, index = first_chunk; k < job.chunks; k++, index += direction) {
+    // Integers have the same total in any order.
+    mine = Chunks<A>::fold(op, mine, chunk_at(index, job.reverse && !A::INTEGER));
   }
 
-  Running<A> running = flat_prefix(job, op, shared, position, mine);
+  Running<A> running = flat_prefix(job, op, shared, position, warp, mine);
 
-  Raw previous = op.output(running.total(op));
+  Chunk previous = chunk_ending_in(op.output(running.total(op)));
 #pragma unroll 1
-  for (int k = 0; k < job.chunks; k++) {
-    const int chunk = first_chunk + k * direction;
-    Vector<Raw, V> items = read_chunk(chunk);
-#pragma unroll
-    for (Raw &item : items.item) {
-      running.local = op.step(running.local, item);
-      const Raw inclusive = op.output(running.total(op));
-      item = job.exclusive ? previous : inclusive;
-      previous = inclusive;
-    }
-    reinterpret_cast<Vector<Raw, V> *>(output)[chunk] = reverse_if(job.reverse, items);
+  for (int k = 0, index = first_chunk; k < job.chunks; k++, index += direction) {
+    const Chunk inclusive = Chunks<A>::scan(op, running, chunk_at(index, job.reverse));
+    reinterpret_cast<Chunk *>(output)[index] = reverse_if<OUT_SIZE>(
+        job.reverse, shift_in_if<OUT_SIZE>(job.exclusive, previous, inclusive));
+    previous = inclusive;
   }
   __syncwarp();
 

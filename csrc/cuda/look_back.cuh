@@ -4,7 +4,8 @@
 // of its group. The last tile of a group publishes the group's total, and later its prefix: the
 // total of everything up to there. Each tile finds the nearest prefix and folds the later groups'
 // totals onto it in order. Whichever prefix it finds, the operations are those of one serial pass
-// over the groups, so timing cannot change a bit.
+// over the groups, so timing cannot change a bit. A total since a head is a prefix already, so with
+// short segments a tile waits for its neighbour alone.
 //
 // Positions come from an atomic ticket and tiles wait only on earlier ones, so none waits on a
 // block that has not started. There is no time limit: a shared GPU can stall for long.
@@ -15,37 +16,41 @@
 
 namespace pgc {
 
-using pygpucoll::Segmented;
 constexpr unsigned ALL_LANES = 0xffffffff;
 
-// Zeroed scratch memory. It is absent if there is only one position.
+// Scratch memory, which is absent if there is only one position. The ticket starts at zero and ends
+// there, and no descriptor starts with this epoch.
 struct Chain {
   unsigned *ticket;
   uint64_t *tiles, *groups;  // descriptors
   int64_t pitch;             // in words, from one position or group to the next
-  unsigned positions;
+  unsigned positions, epoch;
   int log_width;  // at most 5
 };
 
-// A descriptor is 64-bit words that each hold a status and 32 bits of the value, and counts only if
-// the statuses agree. So it needs no fence, and no atomicity beyond a word.
-enum Status : unsigned { EMPTY, TOTAL, PREFIX, HAS_HEAD = 4 };
+// A descriptor is 64-bit words that each hold a tag and 32 bits of the value, and counts only if
+// the tags agree. So it needs no fence, and no atomicity beyond a word. A tag is an epoch and a
+// status.
+enum Status : unsigned { TOTAL, PREFIX, EMPTY };
+constexpr unsigned LAST_EPOCH = UINT32_MAX / 2;
 __host__ __device__ constexpr int descriptor_words(int accumulator_bytes) {
   return (accumulator_bytes + 7) / 8 * 2;
 }
 
 template <class Acc>
-__device__ __forceinline__ void publish(uint64_t *descriptor, Acc value, uint64_t status) {
+__device__ __forceinline__ void publish(uint64_t *descriptor, unsigned epoch, Acc value,
+                                        bool prefix) {
+  const uint64_t tag = uint64_t{2 * epoch + (prefix ? PREFIX : TOTAL)} << 32;
   unsigned part[descriptor_words(sizeof value)] = {};
   memcpy(part, &value, sizeof value);
 #pragma unroll
   for (int i = 0; i < descriptor_words(sizeof value); i += 2) {
-    store_pair(descriptor + i, status << 32 | part[i], status << 32 | part[i + 1]);
+    store_pair(descriptor + i, tag | part[i], tag | part[i + 1]);
   }
 }
 
 template <class Acc>
-__device__ __forceinline__ unsigned peek(const uint64_t *descriptor, Acc &value) {
+__device__ __forceinline__ Status peek(const uint64_t *descriptor, unsigned epoch, Acc &value) {
   constexpr int WORDS = descriptor_words(sizeof(Acc));
   uint64_t word[WORDS];
   unsigned part[WORDS], disagreement = 0;
@@ -57,98 +62,135 @@ __device__ __forceinline__ unsigned peek(const uint64_t *descriptor, Acc &value)
     disagreement |= (word[i] ^ word[0]) >> 32;
   }
   memcpy(&value, part, sizeof value);
-  return disagreement ? 0 : static_cast<unsigned>(word[0] >> 32);
-}
-
-template <class Acc>
-__device__ __forceinline__ void publish(uint64_t *descriptor, Segmented<Acc> item,
-                                        uint64_t status) {
-  publish(descriptor, item.value, item.head ? status | HAS_HEAD : status);
-}
-
-template <class Acc>
-__device__ __forceinline__ unsigned peek(const uint64_t *descriptor, Segmented<Acc> &item) {
-  const unsigned status = peek(descriptor, item.value);
-  item.head = (status & HAS_HEAD) != 0;
-  return status & ~HAS_HEAD;
+  const unsigned status = static_cast<unsigned>(word[0] >> 32) - 2 * epoch;
+  return disagreement || status > PREFIX ? EMPTY : static_cast<Status>(status);
 }
 
 // The total before a tile, as two levels that are yet to be combined.
-template <class T>
+template <class Acc>
 struct Before {
-  T group, tile;
+  Acc group, tile;
 };
 
-// The total of the first `count` of every `width` lanes, in all of them.
-template <bool SERIAL, class T, class Op>
-__device__ __forceinline__ T fold_lanes(T value, int count, int width, T identity, Op op) {
-  if constexpr (SERIAL) {
-    T total = identity;
-#pragma unroll 8
-    for (int i = 0; i < count; i++)
-      total = op(total, pygpucoll::shuffle(value, i, ALL_LANES, width));
-    return total;
-  } else {
-    const int rank = static_cast<int>(threadIdx.x) & (width - 1);
-#pragma unroll 1
-    for (int distance = 1; distance < count; distance *= 2) {
-      const T later = pygpucoll::shuffle(value, rank + distance, ALL_LANES, width);
-      if (rank + distance < count) value = op(value, later);
-    }
-    return count ? pygpucoll::shuffle(value, 0, ALL_LANES, width) : identity;
-  }
+// The warp's index, in a form that tells the compiler that all its lanes agree. The whole warp
+// calls.
+__device__ __forceinline__ int warp_index() {
+  return __shfl_sync(ALL_LANES, static_cast<int>(threadIdx.x / 32), 0);
 }
 
-// A whole warp calls, and serves a column with every `width` lanes. `offset` is the column's, in
-// words. Lanes with no column of their own repeat another's, with `publishes` false.
-template <bool SERIAL, class T, class Op>
-__device__ __forceinline__ Before<T> look_back(const Chain &chain, int log_width, unsigned position,
-                                               int64_t offset, bool publishes, T total, T start,
-                                               T identity, Op op) {
+// The total of the first `count` of every `width` lanes, in all of them. The whole warp calls.
+template <class Acc, class Op>
+__device__ __forceinline__ Acc fold_as_tree(Acc value, int count, int width, Op op) {
+  const int rank = static_cast<int>(threadIdx.x) & (width - 1);
+#pragma unroll 1
+  for (int distance = 1; distance < count; distance *= 2) {
+    const Acc later = pygpucoll::shuffle(value, rank + distance, ALL_LANES, width);
+    if (rank + distance < count) value = op(value, later);
+  }
+  return pygpucoll::shuffle(value, 0, ALL_LANES, width);
+}
+
+// One tile's look-back. A whole warp calls, and serves a column with every `width` lanes.
+template <class A>
+struct LookBack {
+  using Acc = typename A::Acc;
+  const Chain &chain;
+  const A &op;
+  const int log_width;
+  const unsigned position;
+  const int64_t offset;  // of the column's descriptors, in words
+  const bool owner;      // false in lanes that have no column, and repeat another's
+
   const int width = 1 << log_width, lane = static_cast<int>(threadIdx.x % 32);
   const int rank = lane & (width - 1), place = static_cast<int>(position) & (width - 1);
-  const int64_t group = position >> log_width, watched = group - width + rank;
-  const auto tile_at = [&](int64_t index) { return chain.tiles + index * chain.pitch + offset; };
-  const auto group_at = [&](int64_t index) { return chain.groups + index * chain.pitch + offset; };
-  publishes = publishes && rank == 0 && position + 1 < chain.positions;
-  const bool closes_group = place == width - 1;
+  const int64_t group = position >> log_width;
 
-  if (publishes && !closes_group) publish(tile_at(position), total, TOTAL);
-  T far = start, near = identity;
-  unsigned status = watched < 0 ? unsigned{PREFIX} : peek(group_at(watched), far);
-  for (bool waiting = rank < place; __any_sync(ALL_LANES, waiting);) {
-    if (waiting) waiting = peek(tile_at(position - place + rank), near) == EMPTY;
-  }
-  Before<T> before;
-  before.tile = fold_lanes<SERIAL>(near, place, width, identity, op);
-  const T group_total = op(before.tile, total);
-  if (publishes && closes_group && width > 1) publish(group_at(group), group_total, TOTAL);
+  // `total` is the tile's, since its last head if it has one. `start` comes before the first tile.
+  // A tile that does not want the result only does its duty to later ones.
+  __device__ Before<Acc> run(Acc total, bool has_head, Acc start, bool wanted) const {
+    const bool closes_group = place == width - 1;
+    if (!closes_group) announce(tile_at(position), total, has_head);
+    if (closes_group && has_head) announce(group_at(group), total, true);
+    const bool owes_group = closes_group && !has_head;
+    Before<Acc> before = {A::identity(), A::identity()};
+    if (!wanted && !owes_group) return before;
 
-  const auto lanes_with = [&](unsigned wanted) {
-    return __ballot_sync(ALL_LANES, status == wanted) >> (lane - rank) & ALL_LANES >> (32 - width);
-  };
-  unsigned prefixes = lanes_with(PREFIX);
-  while (__any_sync(ALL_LANES, prefixes <= lanes_with(EMPTY))) {
-    if (status != PREFIX) status = peek(group_at(watched), far);
-    prefixes = lanes_with(PREFIX);
+    // This is read early so that the two waits overlap.
+    const uint64_t *const watched = group + rank < width ? nullptr : group_at(group - width + rank);
+    Acc far = start;
+    const Status far_status = watched ? peek(watched, chain.epoch, far) : PREFIX;
+
+    const bool complete = fold_group(before.tile);
+    const Acc group_total = op(before.tile, total);
+    if (owes_group && (complete || width > 1)) announce(group_at(group), group_total, complete);
+    if (complete) return before;
+    before.group = fold_groups(watched, far, far_status);
+    if (owes_group) announce(group_at(group), op(before.group, group_total), true);
+    return before;
   }
-  int next = 31 - __clz(static_cast<int>(prefixes));
-  before.group = pygpucoll::shuffle(far, next, ALL_LANES, width);
+
+  __device__ uint64_t *tile_at(int64_t index) const {
+    return chain.tiles + index * chain.pitch + offset;
+  }
+  __device__ uint64_t *group_at(int64_t index) const {
+    return chain.groups + index * chain.pitch + offset;
+  }
+
+  __device__ void announce(uint64_t *descriptor, Acc value, bool prefix) const {
+    if (owner && rank == 0 && position + 1 < chain.positions)
+      publish(descriptor, chain.epoch, value, prefix);
+  }
+
+  // Polls until no lane after the last prefix is empty. Returns that prefix's rank, or -1.
+  __device__ int wait(const uint64_t *descriptor, Acc &value, Status status,
+                      bool needs_prefix) const {
+    const auto lanes_with = [&](Status wanted) {
+      return __ballot_sync(ALL_LANES, status == wanted) >> (lane - rank) &
+             ALL_LANES >> (32 - width);
+    };
+    for (;;) {
+      const unsigned prefixes = lanes_with(PREFIX), holes = lanes_with(EMPTY);
+      const bool ready = prefixes > holes || (holes == 0 && !needs_prefix);
+      if (__all_sync(ALL_LANES, ready)) return 31 - __clz(static_cast<int>(prefixes));
+      if (status == EMPTY || (status == TOTAL && needs_prefix))
+        status = peek(descriptor, chain.epoch, value);
+    }
+  }
+
+  // Folds the earlier tiles of the group. True if one has a head, as it then does in every column.
+  __device__ bool fold_group(Acc &total) const {
+    Acc value = A::identity();
+    const int head =
+        wait(tile_at(position - place + rank), value, rank < place ? EMPTY : TOTAL, false);
+    if constexpr (A::SERIAL) {
+#pragma unroll 4
+      for (int i = __shfl_sync(ALL_LANES, max(head, 0), 0); i < place; i++) {
+        total = op(total, pygpucoll::shuffle(value, i, ALL_LANES, width));
+      }
+    } else {
+      total = fold_as_tree(rank < head ? A::identity() : value, place, width, op);
+    }
+    return __any_sync(ALL_LANES, head >= 0);
+  }
+
+  __device__ Acc fold_groups(const uint64_t *watched, Acc value, Status status) const {
+    int next = wait(watched, value, status, true);
+    Acc total = pygpucoll::shuffle(value, next, ALL_LANES, width);
 #pragma unroll 1
-  while (__any_sync(ALL_LANES, ++next < width)) {
-    const T later = pygpucoll::shuffle(far, next, ALL_LANES, width);
-    if (next < width) before.group = op(before.group, later);
+    while (__any_sync(ALL_LANES, ++next < width)) {
+      const Acc later = pygpucoll::shuffle(value, next, ALL_LANES, width);
+      if (next < width) total = op(total, later);
+    }
+    return total;
   }
-  if (publishes && closes_group) publish(group_at(group), op(before.group, group_total), PREFIX);
-  return before;
-}
+};
 
 // The whole block calls. `slot` is shared memory that is put to no other use.
 __device__ __forceinline__ unsigned take_ticket(const Chain &chain, unsigned &slot) {
   if (!chain.ticket) return blockIdx.x;
-  if (threadIdx.x == 0) slot = atomicAdd(chain.ticket, 1U);
+  if (threadIdx.x == 0) slot = atomicInc(chain.ticket, gridDim.x - 1);
   __syncthreads();
-  return slot;
+  return __shfl_sync(ALL_LANES, slot, 0);
 }
 
 }  // namespace pgc

@@ -17,12 +17,16 @@ Widening widening_for(pgc_type input);
 
 // views.cu. `type` is what the kernel wants the elements as.
 Source source_of(const pgc_operand &operand, pgc_type type);
+// Whether kernels can read or write it with no conversion. Only the tiled scan can do otherwise.
+inline bool is_ready(const Source &source) { return !source.data || source.plain; }
 // The rows are the dimensions of `outer` and then of `rest`; the columns are `inner`.
 void describe(View &view, const pgc_job &job, pgc_role role, pgc_type type, const pgc_dims &rest);
 // A dimension that counts a lane's segments, or none if there are no segments.
 pgc_dims segment_dims(const pgc_job &job);
 
 // These return false, having queued nothing, if the job is not of their kind.
+bool enqueue_short_lanes(Sequence &sequence, const pgc_job &job, const Kernels &kernels,
+                         pgc_carry carry);
 bool enqueue_flat_scan(Sequence &sequence, const pgc_job &job, const Kernels &kernels,
                        pgc_carry carry);
 bool enqueue_reduction(Sequence &sequence, const pgc_job &job, const Kernels &kernels,

@@ -6,7 +6,7 @@
 // The order depends on the shape alone, so the bits repeat.
 #pragma once
 
-#include "cuda/enqueue.h"
+#include "cuda/chunks.cuh"
 #include "cuda/look_back.cuh"
 #include "cuda/view.cuh"
 #include "pygpucoll/block.cuh"
@@ -14,8 +14,8 @@
 namespace pgc {
 
 enum class Reading {
-  LINES,    // contiguous lanes, in 16-byte vectors; members is a power of two to 32, or THREADS
-  COLUMNS,  // any other lanes, an element at a time
+  LINES,         // contiguous lanes, in 16-byte vectors
+  COLUMNS,       // any other lanes, an element at a time
   ACCUMULATORS,  // what an earlier launch left
 };
 
@@ -23,8 +23,10 @@ struct Reduction {
   Reading reading;
   int64_t n, stride;  // of a lane
   int64_t piece_size, columns;
-  unsigned teams, pieces, strips;  // teams count through rows of `in`, pieces, then strips
-  int members, team_columns, block_teams;
+  int teams;  // they count through the rows of `in`, pieces, then strips
+  int block_teams;
+  Divisor32 pieces, strips, team_columns;
+  Divisor32 members;  // with one column, a power of two up to 32, or THREADS
   pgc_plan plan;
   Widening widening;
   pgc_carry carry;
@@ -52,13 +54,23 @@ struct Reader {
     return A::SERIAL ? op(acc, batch) : batch;
   }
 
+  __device__ Acc take(Acc acc, const Chunk &stored) const {
+    if constexpr (std::is_same_v<Raw, In>) {
+      const Chunk chunk = clean_chunk(op, stored);
+      return A::SERIAL ? op(acc, Chunks<A>::fold(op, A::identity(), chunk))
+                       : Chunks<A>::fold(op, acc, chunk);
+    } else {
+      return take(acc, recast<Vector<In, V>>(stored).item);
+    }
+  }
+
   // Takes the elements at `member`, and every `members` after it, that lie below `count`.
   template <int BATCH>
   __device__ Acc elements(Acc acc, const char *first, int count, int member) const {
-    const int64_t step = job.members * job.stride;
+    const int64_t step = job.members.value * job.stride;
     const char *address = first + member * job.stride;
 #pragma unroll 1
-    for (; member + (BATCH - 1) * job.members < count; member += BATCH * job.members) {
+    for (; member + (BATCH - 1) * job.members.value < count; member += BATCH * job.members.value) {
       In items[BATCH];
 #pragma unroll
       for (In &item : items) {
@@ -75,21 +87,22 @@ struct Reader {
   template <int BATCH, bool ALIGNED>
   __device__ Acc vectors(Acc acc, const char *first, int count, int member) const {
 #pragma unroll 1
-    for (; member + (BATCH - 1) * job.members < count; member += BATCH * job.members) {
-      Vector<In, V> batch[BATCH];
+    for (; member + (BATCH - 1) * job.members.value < count; member += BATCH * job.members.value) {
+      Chunk batch[BATCH];
 #pragma unroll
       for (int i = 0; i < BATCH; i++) {
-        const In *const address =
-            reinterpret_cast<const In *>(first) + (member + i * job.members) * V;
+        const char *const address = first + (member + i * job.members.value) * int64_t{16};
         if constexpr (ALIGNED) {
-          batch[i] = *reinterpret_cast<const Vector<In, V> *>(address);
+          batch[i] = *reinterpret_cast<const Chunk *>(address);
         } else {
+          Vector<In, V> items;
 #pragma unroll
-          for (int k = 0; k < V; k++) batch[i].item[k] = address[k];
+          for (int k = 0; k < V; k++) items.item[k] = reinterpret_cast<const In *>(address)[k];
+          batch[i] = recast<Chunk>(items);
         }
       }
 #pragma unroll
-      for (const auto &vector : batch) acc = take(acc, vector.item);
+      for (const Chunk &chunk : batch) acc = take(acc, chunk);
     }
     if constexpr (BATCH > 1) acc = vectors<1, false>(acc, first, count, member);
     return acc;
@@ -100,7 +113,7 @@ struct Reader {
     Acc acc = A::identity();
     if (job.reading == Reading::ACCUMULATORS) {
 #pragma unroll(A::LIGHT ? 4 : 1)
-      for (int i = member; i < count; i += job.members) {
+      for (int i = member; i < count; i += job.members.value) {
         acc = op(acc, *reinterpret_cast<const Acc *>(first + i * job.stride));
       }
       return acc;
@@ -109,11 +122,11 @@ struct Reader {
       constexpr int BATCH = A::LIGHT && V <= 8 ? 4 : 2;
       acc = reinterpret_cast<uintptr_t>(first) % 16 == 0
                 ? vectors<BATCH, true>(acc, first, count / V, member)
-                : vectors<(A::LIGHT && V <= 4 ? 2 : 1), false>(acc, first, count / V, member);
+                : vectors<(A::LIGHT && V <= 4 ? 4 : 1), false>(acc, first, count / V, member);
       first += count / V * 16;
       count %= V;
     }
-    return elements<A::LIGHT ? 8 : 4>(acc, first, count, member);
+    return elements<!A::LIGHT ? 4 : sizeof(In) == 4 ? 16 : 8>(acc, first, count, member);
   }
 };
 
@@ -122,20 +135,19 @@ template <class A>
 __device__ __forceinline__ typename A::Acc join_members(const Reduction &job, const A &op,
                                                         typename A::Acc acc, int member) {
   using Acc = typename A::Acc;
-  if (job.team_columns == 1 && job.members == THREADS) {
+  if (job.members.value == THREADS) {
     using Storage = pygpucoll::BlockStorage<Acc, THREADS>;
     return pygpucoll::block_reduce(acc, op, *reinterpret_cast<Storage *>(shared_memory()));
   }
-  if (job.reading == Reading::LINES) {
-    return fold_lanes<false>(acc, job.members, job.members, A::identity(), op);
-  }
+  if (job.team_columns.value == 1)
+    return fold_as_tree(acc, job.members.value, job.members.value, op);
   Acc *const mine = reinterpret_cast<Acc *>(shared_memory()) + threadIdx.x;
 #pragma unroll 1
-  for (int left = job.members; left > 1;) {
+  for (int left = job.members.value; left > 1;) {
     const int kept = (left + 1) / 2;
     if (member >= kept && member < left) *mine = acc;
     __syncthreads();
-    if (member + kept < left) acc = op(acc, mine[kept * job.team_columns]);
+    if (member + kept < left) acc = op(acc, mine[kept * job.team_columns.value]);
     left = kept;
   }
   return acc;
@@ -143,18 +155,19 @@ __device__ __forceinline__ typename A::Acc join_members(const Reduction &job, co
 
 template <class A, class In>
 __global__ __launch_bounds__(THREADS,
-                             A::LIGHT ? 6 : 4) void reduce(const __grid_constant__ Reduction job) {
+                             REDUCE_BLOCKS) void reduce(const __grid_constant__ Reduction job) {
   using Acc = typename A::Acc;
   const A op(job.plan);
-  const unsigned slot = threadIdx.x / job.team_columns, team_in_block = slot / job.members;
-  const unsigned team = blockIdx.x * job.block_teams + team_in_block;
-  const unsigned row_piece = team / job.strips, row = row_piece / job.pieces;
-  const int64_t first = (row_piece - row * job.pieces) * job.piece_size;
-  const int64_t column = int64_t{team - row_piece * job.strips} * job.team_columns +
-                         (threadIdx.x - slot * job.team_columns);
-  const bool in_team = team_in_block < static_cast<unsigned>(job.block_teams);
+  const auto [slot, column_in_team] = job.team_columns.divide(static_cast<int>(threadIdx.x));
+  const auto [team_in_block, rank] = job.members.divide(slot);
+  const int team = static_cast<int>(blockIdx.x) * job.block_teams + team_in_block;
+  const auto [row_piece, strip] = job.strips.divide(team);
+  const auto [row, piece] = job.pieces.divide(row_piece);
+  const int64_t first = piece * job.piece_size;
+  const int64_t column = int64_t{strip} * job.team_columns.value + column_in_team;
+  const bool in_team = team_in_block < job.block_teams;
   const bool active = in_team && team < job.teams && column < job.columns;
-  const int member = in_team ? static_cast<int>(slot - team_in_block * job.members) : job.members;
+  const int member = in_team ? rank : job.members.value;
 
   Acc acc = A::identity();
   if (active) {
@@ -171,11 +184,11 @@ __global__ __launch_bounds__(THREADS,
   }
   if (job.carry.in || job.initial.given) {
     acc = op(job.carry.in ? *carry_of<const Acc>(job.carry.in, column)
-                          : op.start(element_as(job.initial, row, column, job.plan.start_type)),
+                          : plain_start(op, job.initial, address_of(job.initial, row, column)),
              acc);
   }
   if (job.carry.out) *carry_of<Acc>(job.carry.out, column) = acc;
-  store_result(job.out, address_of(job.out, row, column), op.output(acc), job.plan.type);
+  store_plain(address_of(job.out, row, column), op.output(acc));
 }
 
 }  // namespace pgc

@@ -48,7 +48,7 @@ struct Check {
 template <class Offset>
 static __global__ void check_offsets(const __grid_constant__ Check job) {
   const auto *const offsets = static_cast<const Offset *>(job.offsets.data);
-  const int64_t n = job.offsets.n, count = job.offsets.count;
+  const int64_t n = job.offsets.n.value, count = job.offsets.count.value;
   uint64_t first_bad = PGC_SEGMENTS_GOOD;
   const auto note = [&](bool bad, uint64_t position) {
     if (bad && position < first_bad) first_bad = position;
@@ -111,15 +111,13 @@ struct HeadMemory {
   unsigned position;
 };
 
-struct Add {
-  __device__ uint64_t operator()(uint64_t a, uint64_t b) const { return a + b; }
-};
+using Add = Algebra<PGC_ALGEBRA_add_u64>;
 
 static __global__ void count_marked(const __grid_constant__ HeadSearch job) {
   uint64_t count = 0;
   each_index<2>((job.marks.n + 15) / 16,
                 [&](int64_t i) { count += __popc(heads_from(job.marks, 16 * i)); });
-  count = pygpucoll::block_reduce(count, Add{},
+  count = pygpucoll::block_reduce(count, Add(pgc_plan{}),
                                   reinterpret_cast<HeadMemory *>(shared_memory())->storage);
   if (threadIdx.x == 0) atomicAdd(reinterpret_cast<unsigned long long *>(job.total), count);
 }
@@ -136,10 +134,11 @@ static __global__ void list_marked(const __grid_constant__ HeadSearch job) {
     heads |= uint64_t{some} << row;
     count += __popc(some);
   }
-  uint64_t index = pygpucoll::block_exclusive_scan(count, 0, Add{}, shared.storage, &total);
-  if (threadIdx.x < 32) {
+  const Add add(pgc_plan{});
+  uint64_t index = pygpucoll::block_exclusive_scan(count, 0, add, shared.storage, &total);
+  if (warp_index() == 0) {
     const auto before =
-        look_back<false, uint64_t>(job.chain, 5, position, 0, true, total, 0, 0, Add{});
+        LookBack<Add>{job.chain, add, 5, position, 0, true}.run(total, false, 0, true);
     if (threadIdx.x == 0) shared.before = before.group + before.tile;
   }
   __syncthreads();

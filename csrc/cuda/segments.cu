@@ -20,7 +20,8 @@ Marks marks_of(const pgc_segments &segments, int64_t n, bool repeats) {
   const int size = pgc_size_of(type);
   const bool quick =
       pgc_kind_of(type) < PGC_REAL && (keys ? size >= 4 : size == 1) && is_packed(segments, 16);
-  return {segments.values.data, segments.stride, n, type, keys, repeats, quick ? size : 0};
+  return {segments.values.data, segments.stride, n, Divisor64::of(n), type, keys, repeats,
+          quick ? size : 0};
 }
 
 const int64_t *offsets_from_marks(Sequence &sequence, const pgc_segments &segments, int64_t n) {
@@ -70,7 +71,7 @@ const uint64_t *check_segments(Sequence &sequence, pgc_form form, const Offsets 
   const Check job = {offsets, form == PGC_LENGTHS, sequence.filled_scratch<uint64_t>(1, 0xff)};
   if (form == PGC_OFFSETS || form == PGC_LENGTHS) {
     sequence.launch(offsets.wide ? check_offsets<int64_t> : check_offsets<int32_t>,
-                    blocks_for(sequence, offsets.count), 0, job);
+                    blocks_for(sequence, offsets.count.value), 0, job);
   }
   sequence.download(check.verdict, job.verdict);
   sequence.record(check.ready);
@@ -87,19 +88,18 @@ Boundaries prepare_segments(Sequence &sequence, const pgc_job &job, const pgc_ch
       job.reduce || (job.operand[PGC_INITIAL].data && segments.initial_stride != 0);
   Boundaries boundaries = {};
   Offsets &offsets = boundaries.offsets;
-  offsets = {nullptr, true, repeats, segments.count, n};
+  const bool marked = (segments.form == PGC_FLAGS || segments.form == PGC_KEYS) && !numbered;
+  const int64_t count = marked || segments.form == PGC_UNSEGMENTED ? 1 : segments.count;
+  offsets = {nullptr, true, repeats, Divisor64::of(count), Divisor64::of(n)};
 
-  if (segments.form == PGC_UNSEGMENTED) {
-    offsets.count = 1;
+  if (marked) {
+    boundaries.marks = marks_of(segments, n, repeats);
   } else if (segments.form == PGC_OFFSETS) {
     read_offsets(sequence, segments, offsets);
   } else if (segments.form == PGC_LENGTHS) {
     offsets.data = offsets_from_lengths(sequence, segments);
-  } else if (numbered) {
+  } else if (segments.form != PGC_UNSEGMENTED) {
     offsets.data = offsets_from_marks(sequence, segments, n);
-  } else {
-    boundaries.marks = marks_of(segments, n, repeats);
-    offsets.count = 1;
   }
   if (check) boundaries.verdict = check_segments(sequence, segments.form, offsets, *check);
   // With no rows, every segment is empty.

@@ -45,24 +45,8 @@ class Sequence {
     return memory;
   }
 
-  // The descriptors for `positions` tiles in each of `columns` columns.
-  Chain chain(int64_t positions, int64_t columns, int accumulator_bytes, int log_width) {
-    constexpr int64_t TICKET_WORDS = 16;
-    Chain chain = {};
-    chain.positions = static_cast<unsigned>(positions);
-    chain.log_width = log_width;
-    chain.pitch =
-        round_up(columns * descriptor_words(accumulator_bytes), tuning::DESCRIPTOR_SPACING / 8);
-    if (positions == 1) return chain;
-    const int64_t tiles = log_width ? positions * chain.pitch : 0;
-    const int64_t groups = (positions >> log_width) * chain.pitch;
-    if (auto *const words = filled_scratch<uint64_t>(TICKET_WORDS + tiles + groups, 0)) {
-      chain.ticket = reinterpret_cast<unsigned *>(words);
-      chain.tiles = words + TICKET_WORDS;
-      chain.groups = chain.tiles + tiles;
-    }
-    return chain;
-  }
+  // The descriptors for `positions` tiles in each of `columns` columns, good for one launch.
+  Chain chain(int64_t positions, int64_t columns, int accumulator_bytes, int log_width);
 
   template <class Parameters>
   void launch(void (*kernel)(Parameters), int64_t blocks, int shared_bytes, const Parameters &job) {
@@ -89,6 +73,8 @@ class Sequence {
 
  private:
   static constexpr int MOST_HELD = 16;
+
+  uint64_t *kept_descriptors(unsigned &epoch);
 
   void note(cudaError_t error) {
     if (!error_) error_ = error;

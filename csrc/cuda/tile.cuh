@@ -22,9 +22,10 @@ struct TileMemory {
 struct TileScan {
   int64_t rows, columns, segments;  // of the whole job
   int tile_rows, tile_columns;
-  int run_rows, runs;  // a column of a tile is `runs` runs of `run_rows`, one for each thread
-  unsigned strips;     // of columns
-  int prefetch_tiles;
+  int run_rows, runs;     // a column of a tile is `runs` runs of `run_rows`, one for each thread
+  Divisor32 strips;       // of columns
+  Divisor32 run_columns;  // tile_columns
+  int tiles_ahead, rows_ahead;  // how far to prefetch; negative in reverse
   bool reduce, exclusive, reverse;
   bool chained;         // lanes span tiles
   bool runs_are_whole;  // each run starts with a head, so threads have nothing to tell each other
@@ -60,8 +61,9 @@ struct Tile {
 // rows.
 __device__ __forceinline__ Tile locate_tile(const TileScan &job, unsigned ticket) {
   Tile tile = {};
-  tile.position = ticket / job.strips;
-  tile.first_column = static_cast<int64_t>(ticket % job.strips) * job.tile_columns;
+  const auto [position, strip] = job.strips.divide(static_cast<int>(ticket));
+  tile.position = position;
+  tile.first_column = int64_t{strip} * job.tile_columns;
   tile.columns =
       static_cast<int>(clamp<int64_t>(job.columns - tile.first_column, 0, job.tile_columns));
 
@@ -75,14 +77,15 @@ __device__ __forceinline__ Tile locate_tile(const TileScan &job, unsigned ticket
     to.segment = clamp<int64_t>(from.row + job.tile_rows, 0, job.segments);
     from = {0, from.row};
   } else if (job.reduce) {
-    from.segment = quotient(from.row, job.offsets.n);
-    to.segment = quotient(to.row, job.offsets.n);
+    from.segment = job.offsets.n.quotient(from.row);
+    to.segment = job.offsets.n.quotient(to.row);
   }
   // Unchecked offsets may have put the cuts out of order.
   tile.first_row = from.row;
   tile.rows = static_cast<int>(clamp<int64_t>(to.row - from.row, 0, job.tile_rows));
   tile.first_segment = from.segment;
-  tile.segments = static_cast<int>(clamp<int64_t>(to.segment - from.segment, 0, job.tile_rows + 1));
+  const int room = job.tile_rows + 1 - (job.cuts ? tile.rows : 0);
+  tile.segments = static_cast<int>(clamp<int64_t>(to.segment - from.segment, 0, room));
   return tile;
 }
 

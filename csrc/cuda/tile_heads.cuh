@@ -5,6 +5,7 @@
 #pragma once
 
 #include "cuda/tile.cuh"
+#include "cuda/transfer.cuh"
 
 namespace pgc {
 
@@ -16,33 +17,68 @@ __device__ __forceinline__ int first_boundary_bit(const Tile &tile) {
   return 64 + static_cast<int>(tile.first_row & 15);
 }
 
-// The whole block calls, and owes a barrier before heads_of_run().
-__device__ __forceinline__ void mark_boundaries(const TileScan &job, const Tile &tile) {
+// With offsets, the row of the tile at which each of its segments starts, and one more: -1 if that
+// is before the tile, and rows + 1 if after. They follow the tile's rows, with which they share
+// room.
+__device__ __forceinline__ int16_t *segment_starts(const TileScan &job, const Tile &tile) {
+  const int item_bytes = tile.rows * job.tile_columns * pgc_size_of(job.plan.type);
+  return shared_at<int16_t>(job.memory.items + 16 + (item_bytes + 1) / 2 * 2);
+}
+
+__device__ __forceinline__ void mark_from_marks(const TileScan &job, const Tile &tile) {
+  const int size = job.marks.vector_size, origin = first_boundary_bit(tile);
+  prefetch_bytes(job.marks.data, job.marks.n * size, (tile.first_row + job.rows_ahead) * size,
+                 tile.rows * size);
+  auto *const halves = shared_at<uint16_t>(job.memory.boundaries);
+#pragma unroll 1
+  for (int half = static_cast<int>(threadIdx.x); half < 2 * boundary_words(job.tile_rows);
+       half += THREADS) {
+    const int row = 16 * half - origin;
+    halves[half] = row > -16 && row <= tile.rows ? heads_from(job.marks, tile.first_row + row) : 0;
+  }
+}
+
+__device__ __forceinline__ void mark_from_offsets(const TileScan &job, const Tile &tile) {
+  constexpr int BATCH = 4;
   const int thread = static_cast<int>(threadIdx.x), origin = first_boundary_bit(tile);
-  const int words = boundary_words(job.tile_rows);
-  if (job.marks.data) {
-    auto *const halves = shared_at<uint16_t>(job.memory.boundaries);
+  auto *const bitmap = shared_at<unsigned>(job.memory.boundaries);
+  int16_t *const starts = segment_starts(job, tile);
+  // The tile that is to be prefetched likely has as many segments as this one.
+  const int size = job.offsets.wide ? 8 : 4;
+  const int64_t ahead = tile.first_segment + int64_t{job.tiles_ahead} * tile.segments;
+  prefetch_bytes(static_cast<const char *>(job.offsets.data), job.offsets.count.value * size,
+                 ahead * size, tile.segments * size);
 #pragma unroll 1
-    for (int half = thread; half < 2 * words; half += THREADS) {
-      const int row = 16 * half - origin;
-      halves[half] =
-          row > -16 && row <= tile.rows ? heads_from(job.marks, tile.first_row + row) : 0;
+  for (int word = thread; word < boundary_words(job.tile_rows); word += THREADS) bitmap[word] = 0;
+  __syncthreads();
+
+#pragma unroll 1
+  for (int first = warp_index() * 32 * BATCH; first <= tile.segments; first += THREADS * BATCH) {
+    int64_t offset[BATCH];
+#pragma unroll
+    for (int k = 0; k < BATCH; k++) {
+      offset[k] =
+          job.offsets[tile.first_segment + min(first + 32 * k + thread % 32, tile.segments)];
     }
-  } else if (job.offsets.data) {
-    auto *const bitmap = shared_at<unsigned>(job.memory.boundaries);
-#pragma unroll 1
-    for (int word = thread; word < words; word += THREADS) bitmap[word] = 0;
-    __syncthreads();
-#pragma unroll 2
-    for (int first = 0; first <= tile.segments; first += THREADS) {
-      const int64_t row =
-          job.offsets[tile.first_segment + min(first + thread, tile.segments)] - tile.first_row;
-      const int bit = row >= 0 && row <= tile.rows ? origin + static_cast<int>(row) : 0;
-      // One lane speaks for a run of empty segments.
-      const bool repeated = __shfl_up_sync(ALL_LANES, bit, 1) == bit && thread % 32 != 0;
-      if (bit && !repeated) atomicOr(bitmap + bit / 32, 1U << bit % 32);
+#pragma unroll
+    for (int k = 0; k < BATCH; k++) {
+      const int index = first + 32 * k + thread % 32;
+      const int row =
+          static_cast<int>(clamp<int64_t>(offset[k] - tile.first_row, -1, tile.rows + 1));
+      if (index <= tile.segments) starts[index] = static_cast<int16_t>(row);
+      // One lane speaks for a run of empty segments. Bits just outside the tile are never read.
+      if (__shfl_up_sync(ALL_LANES, row, 1) != row || thread % 32 == 0) {
+        const unsigned bit = origin + row;
+        atomicOr(bitmap + bit / 32, 1U << bit % 32);
+      }
     }
   }
+}
+
+// The whole block calls, and owes a barrier before heads_of_run().
+__device__ __forceinline__ void mark_boundaries(const TileScan &job, const Tile &tile) {
+  if (job.marks.data) mark_from_marks(job, tile);
+  if (job.offsets.data) mark_from_offsets(job, tile);
 }
 
 __device__ __forceinline__ uint64_t bits_from(const unsigned *bitmap, int bit) {
@@ -64,27 +100,29 @@ __device__ __forceinline__ uint64_t heads_of_run(const TileScan &job, const Tile
     heads = job.reverse ? __brevll(bits_from(bitmap, origin + tile.rows - skipped - 63))
                         : bits_from(bitmap, origin + skipped);
   } else {
-    const int64_t n = job.offsets.n, wait = quotient(rows_before + n - 1, n) * n - rows_before;
+    const int64_t phase = job.offsets.n.divide(rows_before).remainder;
+    const int64_t wait = phase ? job.offsets.n.value - phase : 0;
     heads = wait < 64 ? job.regular_heads << wait : 0;
   }
   if (rows_before == 0) heads = job.carry.in ? heads & ~uint64_t{1} : heads | 1;
   return heads & ((uint64_t{1} << count) - 1);
 }
 
-// The segment that holds a row. With marks only the lane is known, and counts as one segment.
-static __device__ __noinline__ int64_t segment_of(const TileScan &job, int64_t row, int64_t first,
-                                                  int count) {
-  if (!job.offsets.data) return quotient(row, job.offsets.n);
-  int64_t last = clamp<int64_t>(first + count, 0, job.segments - 1);
-  while (first < last) {
-    const int64_t middle = last - (last - first) / 2;
-    if (job.offsets[middle] <= row) {
+// The segment that holds a row of the tile. With marks only the lane is known, and counts as one.
+__device__ __forceinline__ int64_t segment_of(const TileScan &job, const Tile &tile, int row) {
+  if (!job.offsets.data) return job.offsets.n.quotient(tile.first_row + row);
+  const int16_t *const starts = segment_starts(job, tile);
+  int first = 0;
+#pragma unroll 1
+  for (int last = tile.segments; first < last;) {
+    const int middle = (first + last + 1) / 2;
+    if (starts[middle] <= row) {
       first = middle;
     } else {
       last = middle - 1;
     }
   }
-  return last;
+  return clamp<int64_t>(tile.first_segment + first, 0, job.segments - 1);
 }
 
 }  // namespace pgc

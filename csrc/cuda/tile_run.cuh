@@ -8,6 +8,8 @@
 
 namespace pgc {
 
+using pygpucoll::Segmented;
+
 template <class A>
 class Run {
   using Acc = typename A::Acc;
@@ -36,7 +38,7 @@ class Run {
     each_row<BATCH, false>(
         0, open_, [&](Raw item, Value decay) { open_total_ = step(open_total_, item, decay); });
 
-    Acc total = open_total_;
+    Acc total = A::identity();
     Raw previous = {};
     uint64_t heads = heads_ >> open_;
 #pragma unroll 1
@@ -55,7 +57,10 @@ class Run {
         previous = inclusive;
       });
     }
-    return {total, heads_ != 0};
+    if (!heads_) return {open_total_, false};
+    // Saying that a recurrence has forgotten its past spares the product of its decays.
+    if constexpr (A::RECURRENT) total = A::R::lift(total.offset);
+    return {total, true};
   }
 
   // Scans the open rows of that column. A reduction needs only the last of them.
@@ -86,25 +91,27 @@ class Run {
 
   __device__ Acc step(Acc acc, Raw item, Value decay) const {
     if constexpr (A::RECURRENT) {
-      return op_(acc, Acc{decay, op_.decode(item)});
+      return op_.step(acc, item, decay);
     } else {
       return op_.step(acc, item);
     }
   }
 
+  __device__ pgc_bits element_of(const View &view, int64_t segment, int64_t column) const {
+    return view.data ? element_as(view, segment, column, job_.plan.start_type) : view.constant;
+  }
+
   // Takes the decay of the segment that holds a row, and returns what that segment starts from.
   __device__ Acc begin_segment(int row) {
     const int64_t column = tile_.first_column + column_;
-    const int64_t segment = job_.by_segment ? segment_of(job_, tile_.first_row + tile_row(row),
-                                                         tile_.first_segment, tile_.segments)
-                                            : 0;
+    const int64_t segment = job_.by_segment ? segment_of(job_, tile_, tile_row(row)) : 0;
     if constexpr (A::RECURRENT) {
       if (job_.decay_kind != Decay::BY_ELEMENT) {
-        decay_ = from_bits<Value>(element_as(job_.decay, segment, column, job_.plan.start_type));
+        decay_ = from_bits<Value>(element_of(job_.decay, segment, column));
       }
     }
     if (!job_.initial.given) return A::identity();
-    return op_.start(element_as(job_.initial, segment, column, job_.plan.start_type));
+    return op_.start(element_of(job_.initial, segment, column));
   }
 
   // Calls visit(item, decay) in scan order. Reading COUNT rows before any is written lets their

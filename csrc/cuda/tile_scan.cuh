@@ -24,7 +24,7 @@ struct Exchange {
   // Folds rows `first` to `end` of a column of totals, from left to right.
   __device__ Link fold(int totals, int column, int first, int end) const {
     Link total = identity();
-#pragma unroll 1
+#pragma unroll(A::LIGHT ? 4 : 1)
     for (int i = first; i < end; i++) {
       total = join(total, shared_at<Link>(totals)[i * job.tile_columns + column]);
     }
@@ -35,21 +35,25 @@ struct Exchange {
   __device__ void look_back_by_column() const {
     const int log_width = job.chain.log_width, thread = static_cast<int>(threadIdx.x);
 #pragma unroll 1
-    for (int first = thread / 32 * 32; first >> log_width < tile.columns; first += THREADS) {
+    for (int first = warp_index() * 32; first >> log_width < tile.columns; first += THREADS) {
       const int mine = (first + thread % 32) >> log_width, column = min(mine, tile.columns - 1);
       const int64_t lane = tile.first_column + column;
       const Link total = fold(job.memory.squads, column, 0, (job.runs + SQUAD - 1) / SQUAD);
-      Before<Link> before = {identity(), identity()};
-      if (job.carry.in) before.group.value = *carry_of<const Acc>(job.carry.in, lane);
+      Before<Acc> before = {A::identity(), A::identity()};
+      if (job.carry.in) before.group = *carry_of<const Acc>(job.carry.in, lane);
+      const bool carries = job.carry.out && tile.position + 1 == job.chain.positions;
       if (job.chained) {
-        before = look_back<A::SERIAL>(job.chain, log_width, tile.position,
-                                      lane * descriptor_words(sizeof(Acc)), mine == column, total,
-                                      before.group, identity(), join);
+        const LookBack<A> look = {
+            job.chain,     join.op, log_width, tile.position, lane * descriptor_words(sizeof(Acc)),
+            mine == column};
+        before = look.run(total.value, __any_sync(ALL_LANES, total.head), before.group,
+                          !job.reduce || tile.segments > 0 || carries);
       }
       if (mine != column || (thread & ((1 << log_width) - 1)) != 0) continue;
-      shared_at<Before<Link>>(job.memory.before)[column] = before;
-      if (job.carry.out && tile.position + 1 == job.chain.positions) {
-        *carry_of<Acc>(job.carry.out, lane) = join(before.group, join(before.tile, total)).value;
+      shared_at<Before<Acc>>(job.memory.before)[column] = before;
+      if (carries) {
+        *carry_of<Acc>(job.carry.out, lane) =
+            total.head ? total.value : join.op(before.group, join.op(before.tile, total.value));
       }
     }
   }
@@ -57,31 +61,27 @@ struct Exchange {
   // Gives a run what comes before it since the last head. The whole block calls.
   __device__ Running<A> prefix(bool active, int run, int column, Link mine) const {
     const int squad = run / SQUAD;
-    Link level[4] = {identity(), identity(), identity(), identity()};
+    Link in_squad = identity(), in_tile = identity();
+    Before<Acc> before = {A::identity(), A::identity()};
     if (active) shared_at<Link>(job.memory.runs)[run * job.tile_columns + column] = mine;
     __syncthreads();
     if (active) {
-      level[3] = fold(job.memory.runs, column, squad * SQUAD, run);
+      in_squad = fold(job.memory.runs, column, squad * SQUAD, run);
       if (run % SQUAD == SQUAD - 1 || run == job.runs - 1) {
         shared_at<Link>(job.memory.squads)[squad * job.tile_columns + column] =
-            join(level[3], mine);
+            join(in_squad, mine);
       }
     }
     __syncthreads();
-    if (job.chained || job.carry.in || job.carry.out) {
-      look_back_by_column();
+    const bool looks_back = job.chained || job.carry.in || job.carry.out;
+    if (looks_back) look_back_by_column();
+    if (active && !in_squad.head) in_tile = fold(job.memory.squads, column, 0, squad);
+    if (looks_back) {
       __syncthreads();
-      if (active) {
-        level[0] = shared_at<Before<Link>>(job.memory.before)[column].group;
-        level[1] = shared_at<Before<Link>>(job.memory.before)[column].tile;
-      }
+      if (active && !in_squad.head && !in_tile.head)
+        before = shared_at<Before<Acc>>(job.memory.before)[column];
     }
-    if (active) level[2] = fold(job.memory.squads, column, 0, squad);
-#pragma unroll
-    for (int i = 3; i > 0; i--) {
-      if (level[i].head) level[i - 1] = {A::identity(), true};
-    }
-    return {join.op, level[0].value, level[1].value, level[2].value, level[3].value};
+    return {join.op, before.group, before.tile, in_tile.value, in_squad.value};
   }
 };
 
@@ -90,19 +90,31 @@ template <class A>
 __device__ __forceinline__ void store_totals(const TileScan &job, const Tile &tile, const A &op,
                                              const typename A::Raw *items) {
   using Raw = typename A::Raw;
-  walk<1>(
-      job.out, tile, tile.first_segment, tile.segments, 1, [&](char *address, int i, int column) {
-        const int64_t segment = tile.first_segment + i, end = job.offsets[segment + 1];
-        const int64_t last = end - 1 - tile.first_row;
-        Raw result = from_bits<Raw>(job.plan.empty);
-        if (end > job.offsets[segment] && last >= 0 && last < tile.rows) {
-          result = items[static_cast<int>(last) * job.tile_columns + column];
-        } else if (job.initial.given) {
-          result = op.output(op.start(
-              element_as(job.initial, segment, tile.first_column + column, job.plan.start_type)));
-        }
-        store_result(job.out, address, result, job.plan.type);
-      });
+  const int16_t *const starts = segment_starts(job, tile);
+  // Without offsets, every segment has n rows. Only the first can have begun before the tile.
+  const int64_t n = job.offsets.n.value;
+  const int length = static_cast<int>(clamp<int64_t>(n, 0, job.tile_rows));
+  const int first_end = static_cast<int>((tile.first_segment + 1) * n - tile.first_row);
+
+  walk(job.out, tile, tile.first_segment, tile.segments, 1, [&](Stretch &stretch) {
+    stretch.each<1>([&](char *address, int i) {
+      const int end = job.offsets.data ? starts[i + 1] : first_end + i * length;
+      const bool empty = end < 1 || end > tile.rows || (job.offsets.data && starts[i] >= end);
+      Raw result = from_bits<Raw>(job.plan.empty);
+      if (!empty) {
+        result = items[(end - 1) * job.tile_columns + stretch.column];
+      } else if (job.initial.given) {
+        result = op.output(
+            op.start(element_as(job.initial, tile.first_segment + i,
+                                tile.first_column + stretch.column, job.plan.start_type)));
+      }
+      if (job.out.plain) {
+        store_plain(address, result);
+      } else {
+        store_converted(job.out, address, result, job.plan.type);
+      }
+    });
+  });
 }
 
 template <class A>
@@ -124,8 +136,7 @@ __global__ __launch_bounds__(THREADS,
   __syncthreads();
 
   // A tile is wider than the block only if its runs are whole.
-  const int index = static_cast<int>(threadIdx.x) / job.tile_columns;
-  const int column = static_cast<int>(threadIdx.x) - index * job.tile_columns;
+  const auto [index, column] = job.run_columns.divide(static_cast<int>(threadIdx.x));
   const bool active = index < job.runs && column < tile.columns;
   Run<A> run(job, tile, items, decays, index);
   Segmented<typename A::Acc> mine = {};

@@ -22,7 +22,8 @@ class TileShaper {
   // Sets the rest of the job's geometry. Returns the bytes of shared memory.
   int choose() {
     if (!try_wide() && !try_whole_lanes()) span_tiles();
-    job_.strips = static_cast<unsigned>(divide_up(job_.columns, job_.tile_columns));
+    job_.strips = Divisor32::of(divide_up(job_.columns, job_.tile_columns));
+    job_.run_columns = Divisor32::of(job_.tile_columns);
     return lay_out();
   }
 
@@ -31,7 +32,7 @@ class TileShaper {
   // The look-back's width: enough to reach across the tiles that are under way.
   int log_width() const {
     int log = 0;
-    const auto reach = [&] { return int64_t{job_.strips} << 2 * log; };
+    const auto reach = [&] { return int64_t{job_.strips.value} << 2 * log; };
     const auto has_threads = [&] { return job_.tile_columns << (log + 1) <= THREADS; };
     while (log < 5 && (job_.tile_columns <= WARPS ||
                        reach() < (has_threads() ? tuning::FULL_REACH : tuning::LEAST_REACH))) {
@@ -51,14 +52,17 @@ class TileShaper {
       return start;
     };
     const int64_t links = job_.runs_are_whole ? 0 : job_.tile_columns * link_bytes_;
-    const int64_t plane =
-        std::min<int64_t>(job_.tile_rows, job_.rows) * job_.tile_columns * size_ + 16;
+    const int64_t rows = std::min<int64_t>(job_.tile_rows, job_.rows);
+    const int64_t plane = rows * job_.tile_columns * size_ + 16;
+    // The starts of segments take the room of rows that are not there; a row may be only one byte.
+    const int64_t starts =
+        2 * (job_.tile_rows + 3 - (job_.tile_columns * size_ > 1 ? rows : rows / 2));
     job_.memory.runs = take(job_.runs * links);
     job_.memory.squads = take(divide_up(job_.runs, SQUAD) * links);
     job_.memory.before = take(job_.chained || carries() ? 2 * links : 0);
     job_.memory.boundaries = take(regular_ ? 0 : 4 * boundary_words(job_.tile_rows));
     job_.memory.decay = take((planes() - 1) * plane);
-    job_.memory.items = take(plane);
+    job_.memory.items = take(plane + (job_.offsets.data ? starts : 0));
     return end;
   }
 
@@ -112,7 +116,7 @@ class TileShaper {
   // Short lanes: a tile holds whole ones, and so waits for no other.
   bool try_whole_lanes() {
     if (job_.offsets.data || job_.rows == 0) return false;
-    const int64_t n = job_.offsets.n;
+    const int64_t n = job_.offsets.n.value;
     for (int most = THREADS; most * size_ >= 128; most /= 2) {
       const int columns = strip_width(most);
       // A run can be whole lanes too, if that costs few bank conflicts.

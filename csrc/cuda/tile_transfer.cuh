@@ -7,32 +7,41 @@
 
 namespace pgc {
 
-// Calls visit(address, row, column) for `rows` rows of a view and every `width`-th column of a
-// tile.
-template <int UNROLL, class Visit>
+// Part of one column of a tile, over which addresses advance evenly.
+struct Stretch {
+  char *address;
+  int64_t step;
+  int row, down, stop, column;
+
+  template <int UNROLL, class Visit>
+  __device__ void each(Visit visit) {
+#pragma unroll UNROLL
+    for (; row < stop; row += down, address += step) visit(address, row);
+  }
+};
+
+// Shares out `rows` rows of a view, in every `width`-th column of a tile. visit(stretch) must call
+// its each().
+template <class Visit>
 __device__ __forceinline__ void walk(const View &view, const Tile &tile, int64_t first_row,
                                      int rows, int width, Visit visit) {
   const int thread = static_cast<int>(threadIdx.x), across = view.across, down = view.down;
-  const int fast = view.transposed ? down : across, slow_rank = thread / fast;
-  const int fast_rank = thread - slow_rank * fast;
+  const auto [slow_rank, fast_rank] = view.neighbours.divide(thread);
   if (thread >= across * down) return;
-  const int64_t step = down * view.rows.fastest.stride, axis_size = view.rows.fastest.size;
-
+  Stretch stretch = {nullptr, down * view.rows.fastest.stride, 0, down, rows, 0};
 #pragma unroll 1
-  for (int column = (view.transposed ? slow_rank : fast_rank) * width; column < tile.columns;
-       column += across * width) {
-    char *const top = view.data + offset_of(view, view.columns, tile.first_column + column);
+  for (stretch.column = (view.transposed ? slow_rank : fast_rank) * width;
+       stretch.column < tile.columns; stretch.column += across * width) {
+    char *const top = view.data + offset_of(view, view.columns, tile.first_column + stretch.column);
 #pragma unroll 1
-    for (int row = view.transposed ? fast_rank : slow_rank; row < rows;) {
-      // Addresses advance evenly until the fastest axis starts again.
-      char *address = top + offset_of(view, view.rows, first_row + row);
-      int stop = rows;
+    for (stretch.row = view.transposed ? fast_rank : slow_rank; stretch.row < rows;) {
+      stretch.address = top + offset_of(view, view.rows, first_row + stretch.row);
       if (view.rows.slower_count) {
-        const int64_t restart = (quotient(first_row + row, axis_size) + 1) * axis_size - first_row;
-        stop = static_cast<int>(clamp<int64_t>(restart, 0, rows));
+        const int64_t left =
+            view.rows.period.value - view.rows.period.divide(first_row + stretch.row).remainder;
+        stretch.stop = static_cast<int>(clamp<int64_t>(stretch.row + left, 0, rows));
       }
-#pragma unroll UNROLL
-      for (; row < stop; row += down, address += step) visit(address, row, column);
+      visit(stretch);
     }
   }
 }
@@ -53,28 +62,34 @@ __device__ __forceinline__ void load_tile(const TileScan &job, const View &view,
   const int pitch = job.tile_columns;
   if (view.transfer == Transfer::BYTES) {
     const int row_bytes = pitch * SIZE;
-    const int64_t ahead = int64_t{job.reverse ? -1 : 1} * job.prefetch_tiles * job.tile_rows;
+
     load_aligned_alike<THREADS>(reinterpret_cast<char *>(items),
                                 view.data + tile.first_row * row_bytes, tile.rows * row_bytes,
                                 static_cast<int>(threadIdx.x));
-    prefetch_bytes(view.data, job.rows * row_bytes, (tile.first_row + ahead) * row_bytes,
+    prefetch_bytes(view.data, job.rows * row_bytes, (tile.first_row + job.rows_ahead) * row_bytes,
                    tile.rows * row_bytes);
     return;
   }
-  const bool vectors = view.transfer == Transfer::VECTORS, plain = view.plain;
-  walk<1>(view, tile, tile.first_row, tile.rows, vectors ? 16 / SIZE : 1,
-          [&](const char *address, int row, int column) {
-            Raw *const item = items + row * pitch + column;
-            if (vectors) {
-              start_copy<16>(item, address);
-            } else if (!plain) {
-              *item = from_bits<Raw>(load_as(address, view.type, job.plan.type));
-            } else if constexpr (SIZE >= 4) {
-              start_copy<SIZE>(item, address);
-            } else {
-              *item = *reinterpret_cast<const Raw *>(address);
-            }
-          });
+  const bool vectors = view.transfer == Transfer::VECTORS;
+  walk(view, tile, tile.first_row, tile.rows, vectors ? 16 / SIZE : 1, [&](Stretch &stretch) {
+    Raw *const top = items + stretch.column;
+    if (vectors) {
+      stretch.each<1>(
+          [&](const char *address, int row) { start_copy<16>(top + row * pitch, address); });
+    } else if (view.plain) {
+      stretch.each<SIZE == 4 ? 4 : 1>([&](const char *address, int row) {
+        if constexpr (SIZE >= 4) {
+          start_copy<SIZE>(top + row * pitch, address);
+        } else {
+          top[row * pitch] = *reinterpret_cast<const Raw *>(address);
+        }
+      });
+    } else {
+      stretch.each<1>([&](const char *address, int row) {
+        top[row * pitch] = from_bits<Raw>(load_as(address, view.type, job.plan.type));
+      });
+    }
+  });
 }
 
 // The block owes a barrier between writing the tile and this.
@@ -90,15 +105,21 @@ __device__ __forceinline__ void store_tile(const TileScan &job, const Tile &tile
     return;
   }
   const bool vectors = job.out.transfer == Transfer::VECTORS;
-  walk<1>(job.out, tile, tile.first_row, tile.rows, vectors ? 16 / SIZE : 1,
-          [&](char *address, int row, int column) {
-            const Raw *const item = items + row * pitch + column;
-            if (vectors) {
-              *reinterpret_cast<uint4 *>(address) = *reinterpret_cast<const uint4 *>(item);
-            } else {
-              store_result(job.out, address, *item, job.plan.type);
-            }
-          });
+  walk(job.out, tile, tile.first_row, tile.rows, vectors ? 16 / SIZE : 1, [&](Stretch &stretch) {
+    const Raw *const top = items + stretch.column;
+    if (vectors) {
+      stretch.each<1>([&](char *address, int row) {
+        *reinterpret_cast<uint4 *>(address) = *reinterpret_cast<const uint4 *>(top + row * pitch);
+      });
+    } else if (job.out.plain) {
+      stretch.each<SIZE == 4 ? 4 : 1>(
+          [&](char *address, int row) { store_plain(address, top[row * pitch]); });
+    } else {
+      stretch.each<1>([&](char *address, int row) {
+        store_converted(job.out, address, top[row * pitch], job.plan.type);
+      });
+    }
+  });
 }
 
 }  // namespace pgc

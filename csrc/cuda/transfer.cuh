@@ -8,11 +8,11 @@
 namespace pgc {
 
 // A copy as whole 16-byte chunks of its destination, and the bytes left at either end.
-struct Chunks {
+struct Split {
   int head, count;
   unsigned misfit;  // of the source, against the destination's grid
 
-  __device__ Chunks(const char *to, const char *from, int bytes) {
+  __device__ Split(const char *to, const char *from, int bytes) {
     misfit = (reinterpret_cast<uintptr_t>(from) - reinterpret_cast<uintptr_t>(to)) % 16;
     head = static_cast<int>(-reinterpret_cast<uintptr_t>(to) % 16);
     // Reading whole words around a chunk needs a margin at both ends.
@@ -40,43 +40,43 @@ __device__ __forceinline__ uint4 read_unaligned(const char *from, unsigned misfi
 template <int TEAM>
 __device__ __forceinline__ void load_aligned_alike(char *to, const char *from, int bytes,
                                                    int rank) {
-  const Chunks chunks(to, to, bytes);
+  const Split split(to, to, bytes);
 #pragma unroll 1
-  for (int at = chunks.head + 16 * rank; at < chunks.head + 16 * chunks.count; at += 16 * TEAM) {
+  for (int at = split.head + 16 * rank; at < split.head + 16 * split.count; at += 16 * TEAM) {
     start_copy<16>(to + at, from + at);
   }
-  chunks.copy_ends(to, from, bytes, rank);
+  split.copy_ends(to, from, bytes, rank);
 }
 
 // The same for any two addresses.
 template <int TEAM>
 __device__ __forceinline__ void load_bytes(char *to, const char *from, int bytes, int rank) {
-  const Chunks chunks(to, from, bytes);
-  if (chunks.misfit == 0) return load_aligned_alike<TEAM>(to, from, bytes, rank);
-  const int end = chunks.head + 16 * chunks.count;
-  if (chunks.misfit % 4 == 0) {
+  const Split split(to, from, bytes);
+  if (split.misfit == 0) return load_aligned_alike<TEAM>(to, from, bytes, rank);
+  const int end = split.head + 16 * split.count;
+  if (split.misfit % 4 == 0) {
 #pragma unroll 1
-    for (int at = chunks.head + 4 * rank; at < end; at += 4 * TEAM) {
+    for (int at = split.head + 4 * rank; at < end; at += 4 * TEAM) {
       start_copy<4>(to + at, from + at);
     }
   } else {
 #pragma unroll 4
-    for (int at = chunks.head + 16 * rank; at < end; at += 16 * TEAM) {
-      *reinterpret_cast<uint4 *>(to + at) = read_unaligned(from + at, chunks.misfit);
+    for (int at = split.head + 16 * rank; at < end; at += 16 * TEAM) {
+      *reinterpret_cast<uint4 *>(to + at) = read_unaligned(from + at, split.misfit);
     }
   }
-  chunks.copy_ends(to, from, bytes, rank);
+  split.copy_ends(to, from, bytes, rank);
 }
 
 // The team owes a barrier between writing `from` and this.
 template <int TEAM>
 __device__ __forceinline__ void store_bytes(char *to, const char *from, int bytes, int rank) {
-  const Chunks chunks(to, from, bytes);
-  const int end = chunks.head + 16 * chunks.count;
+  const Split split(to, from, bytes);
+  const int end = split.head + 16 * split.count;
   // Ranks are rotated so that each warp writes whole 128-byte lines.
-  const int skew = static_cast<int>(reinterpret_cast<uintptr_t>(to + chunks.head) % 128);
-  int at = chunks.head + 16 * rank - skew;
-  if (chunks.misfit == 0) {
+  const int skew = static_cast<int>(reinterpret_cast<uintptr_t>(to + split.head) % 128);
+  int at = split.head + 16 * rank - skew;
+  if (split.misfit == 0) {
 #pragma unroll 2
     for (; at < end; at += 16 * TEAM) {
       if (at >= 0)
@@ -85,11 +85,11 @@ __device__ __forceinline__ void store_bytes(char *to, const char *from, int byte
   } else {
 #pragma unroll 1
     for (; at < end; at += 16 * TEAM) {
-      if (at < chunks.head) continue;
-      *reinterpret_cast<uint4 *>(to + at) = read_unaligned(from + at, chunks.misfit);
+      if (at < split.head) continue;
+      *reinterpret_cast<uint4 *>(to + at) = read_unaligned(from + at, split.misfit);
     }
   }
-  chunks.copy_ends(to, from, bytes, rank);
+  split.copy_ends(to, from, bytes, rank);
 }
 
 // The whole block hints that `bytes` from `first` will be read, as far as they lie within `size`.

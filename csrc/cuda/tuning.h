@@ -10,7 +10,7 @@ constexpr int THREADS = 256, WARPS = THREADS / 32;
 // Blocks on a multiprocessor, which caps their registers, and the shared memory that each can then
 // have. Tiles are as large as that allows: small ones cannot hide the wait for earlier tiles.
 constexpr int flat_blocks(int accumulator_bytes) { return accumulator_bytes <= 16 ? 5 : 4; }
-constexpr int TILE_BLOCKS = 4;
+constexpr int TILE_BLOCKS = 4, REDUCE_BLOCKS = 5;
 
 namespace tuning {
 
@@ -35,13 +35,27 @@ constexpr int FULL_REACH = 128;
 // The width of a strip of columns whose lanes span tiles.
 constexpr int STRIP_BYTES = 256;
 
-// Lanes shorter than this are reduced in tiles; longer ones stream through registers.
+// The largest flat scan that one block does alone, in chunks for each thread.
+constexpr int LONE_TILE_CHUNKS = 3;
+
+// A thread walks whole lanes up to this long. A scan's stores need this many columns side by side.
+// A reduction needs eight, or else few enough elements in each outer index that L1 holds a warp's.
+constexpr int SHORT_SCAN_ROWS = 32;
+constexpr int SHORT_SCAN_COLUMNS = 257;
+constexpr int SHORT_REDUCE_ROWS = 15;
+constexpr int SHORT_REDUCE_SPAN = 8;
+
+// Other lanes shorter than this are reduced in tiles; longer ones stream through registers.
 constexpr int SHORTEST_STREAMED_LINE = 16;
 constexpr int SHORTEST_STREAMED_COLUMN = 16;
+
+// Lines shorter than this are read as vectors only if all lie on the same 16-byte grid.
+constexpr int SHORTEST_RAGGED_VECTORS = 1 << 16;
 
 // What a thread of a streaming reduction takes: 16-byte vectors of a line, or rows of a column.
 constexpr int LEAST_VECTORS = 4;
 constexpr int MOST_VECTORS = 64;
+constexpr int LEAST_LINE_ELEMENTS = 8;
 constexpr int LEAST_ROWS = 32;
 constexpr int MOST_ROWS = 256;
 constexpr int REDUCE_COLUMNS = 64;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cuda/algebra.cuh"
+#include "cuda/divisor.cuh"
 #include "cuda/enqueue.h"
 #include "cuda/tuning.h"
 
@@ -16,6 +17,7 @@ struct Axis {
 struct Axes {
   Axis fastest;
   int first_slower, slower_count;
+  Divisor64 period;  // the fastest axis's size, if there are slower ones
 };
 
 // Where the values of an operand come from.
@@ -34,28 +36,25 @@ struct View : Source {
   Transfer transfer;
   // The threads that walk a tile form a grid, `across` columns by `down` rows.
   int across, down;
-  bool transposed;  // neighbouring threads take neighbouring rows
+  Divisor32 neighbours;  // `down` if transposed, else `across`
+  bool transposed;       // neighbouring threads take neighbouring rows
   Axes rows, columns;
   Axis slower[PGC_MAX_DIMS];
 };
 
-// A 64-bit division is long, so there is one copy of it. Neither operand is negative.
-static __device__ __noinline__ int64_t quotient(int64_t dividend, int64_t divisor) {
-  return static_cast<int64_t>(static_cast<uint64_t>(dividend) / static_cast<uint64_t>(divisor));
-}
-
 static __device__ __noinline__ int64_t offset_through_axes(const View &view, const Axes &axes,
                                                            int64_t index) {
-  int64_t offset = 0;
-  Axis axis = axes.fastest;
+  const auto parts = axes.period.divide(index);
+  const Axis *axis = view.slower + axes.first_slower;
+  int64_t offset = parts.remainder * axes.fastest.stride;
+  auto rest = static_cast<uint64_t>(parts.quotient);
 #pragma unroll 1
-  for (int i = 0; i < axes.slower_count; i++) {
-    const int64_t rest = quotient(index, axis.size);
-    offset += (index - rest * axis.size) * axis.stride;
-    index = rest;
-    axis = view.slower[axes.first_slower + i];
+  for (int i = 1; i < axes.slower_count; i++, axis++) {
+    const uint64_t slower = rest / axis->size;
+    offset += static_cast<int64_t>(rest - slower * axis->size) * axis->stride;
+    rest = slower;
   }
-  return offset + index * axis.stride;
+  return offset + static_cast<int64_t>(rest) * axis->stride;
 }
 
 __device__ __forceinline__ int64_t offset_of(const View &view, const Axes &axes, int64_t index) {
@@ -107,15 +106,25 @@ static __device__ __noinline__ pgc_bits element_as(const View &view, int64_t row
   return view.data ? load_as(address_of(view, row, column), view.type, type) : view.constant;
 }
 
-// Writes a result of the plan's type to `out`, whatever type that has.
+// An `initial` that needs no conversion, at `address` unless it is a constant.
+template <class A>
+__device__ __forceinline__ typename A::Acc plain_start(const A &op, const Source &initial,
+                                                       const char *address) {
+  using Stored = std::conditional_t<A::EXACT, typename A::Raw, typename A::Value>;
+  return op.start(initial.data ? to_bits(*reinterpret_cast<const Stored *>(address))
+                               : initial.constant);
+}
+
 template <class Raw>
-__device__ __forceinline__ void store_result(const Source &out, char *address, Raw result,
-                                             pgc_type type) {
-  if (out.plain) {
-    *reinterpret_cast<Vector<Raw, 1> *>(address) = {{result}};
-  } else {
-    store_bits(address, pgc_size_of(out.type), cast_bits(to_bits(result), type, out.type));
-  }
+__device__ __forceinline__ void store_plain(char *address, Raw result) {
+  *reinterpret_cast<Vector<Raw, 1> *>(address) = {{result}};
+}
+
+// Writes a result of the plan's `type` to `out`, whatever type and alignment that has.
+template <class Raw>
+__device__ __forceinline__ void store_converted(const Source &out, char *address, Raw result,
+                                                pgc_type type) {
+  store_bits(address, pgc_size_of(out.type), cast_bits(to_bits(result), type, out.type));
 }
 
 template <class Acc, class Void>

@@ -16,6 +16,7 @@ void append(View &view, Axes &axes, const pgc_dims &dims, pgc_role role) {
       last.size *= axis.size;
     } else if (axis.size != 1) {
       view.slower[axes.first_slower + axes.slower_count++] = axis;
+      axes.period = Divisor64::of(axes.fastest.size);
     }
     view.plain = view.plain && axis.stride % pgc_size_of(view.type) == 0;
   }
@@ -40,7 +41,7 @@ Source source_of(const pgc_operand &operand, pgc_type type) {
 
 void describe(View &view, const pgc_job &job, pgc_role role, pgc_type type, const pgc_dims &rest) {
   static_cast<Source &>(view) = source_of(job.operand[role], type);
-  view.rows = view.columns = {{1, 0}, 0, 0};
+  view.rows = view.columns = {{1, 0}, 0, 0, {}};
   view.transfer = Transfer::ELEMENTS;
   if (!view.data) return;
   append(view, view.rows, rest, role);

@@ -124,6 +124,7 @@ std::common_type_t<A, B> max(A a, B b) {
     return emulator::atomic(address, [=](T old) { return (result); }); \
   }
 EMULATOR_ATOMIC(atomicAdd, old + value)
+EMULATOR_ATOMIC(atomicInc, old >= value ? 0 : old + 1)
 EMULATOR_ATOMIC(atomicOr, old | value)
 EMULATOR_ATOMIC(atomicMin, min(old, value))
 EMULATOR_ATOMIC(atomicMax, max(old, value))

@@ -142,6 +142,14 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
   });
 }
 
+cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long *id) {
+  return fallible([&] {
+    const auto handle = reinterpret_cast<uintptr_t>(stream);
+    *id = handle <= LAST_DEFAULT_HANDLE ? current_device() : handle;
+    return find_stream(stream) ? cudaSuccess : cudaErrorInvalidResourceHandle;
+  });
+}
+
 cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus *status) {
   return fallible([&] {
     *status = cudaStreamCaptureStatusNone;
