@@ -3,6 +3,7 @@
 The fault must become an exception or do no harm, nothing may leak, and the next call must work.
 """
 
+import contextlib
 import gc
 import itertools
 import os
@@ -46,7 +47,8 @@ def fail_each_call(attempt, check):
         assert not EMULATOR.take_failure(), f"after fault {number}"
         assert live_resources() == before, f"after fault {number}"
         if never_reached:
-            return set(raised)
+            break
+    return set(raised)
 
 
 def checker(call):
@@ -94,10 +96,8 @@ def test_failed_allocations_on_the_cpu(name):
 def survives_fault_in_first_call(number, call, device):
     """In a process that has not started CUDA or threads. None if the call makes fewer calls."""
     EMULATOR.fail_call(number)
-    try:
+    with contextlib.suppress(MemoryError, RuntimeError):
         checker(call)(call.on_host(device))
-    except (MemoryError, RuntimeError):
-        pass
     if EMULATOR.fail_call(0):
         return None
     checker(call)(call.on_host(device))
@@ -112,8 +112,9 @@ def fail_each_first_call(device):
             os._exit(statuses[survives_fault_in_first_call(number, call, device)])
         status = os.waitstatus_to_exitcode(os.wait()[1])
         if status == statuses[None]:
-            return number - 1
+            break
         assert status == statuses[True], f"fault {number}"
+    return number - 1
 
 
 @pytest.mark.parametrize(("device", "least"), [("cuda", 10), ("cpu", 3)])
