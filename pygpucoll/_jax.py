@@ -13,10 +13,12 @@ import numpy as np
 from pygpucoll._library import PER_THREAD_STREAM, Axes, Library, Loan, Source, export
 
 
-@functools.cache
-def _allocator(sharding: Any) -> Any:
-    # Compiled, because every run of an executable gets memory of its own.
-    return jax.jit(jax.numpy.empty, static_argnums=(0, 1), out_shardings=sharding)
+@functools.lru_cache(maxsize=256)
+def _allocator(device: Any, shape: tuple[int, ...], dtype: str) -> Any:
+    # Every run of an executable gets memory of its own. One that is compiled ahead of time also
+    # gives a real array, not a tracer, while some function is being traced.
+    sharding = jax.sharding.SingleDeviceSharding(device)
+    return jax.jit(lambda: jax.numpy.empty(shape, dtype), out_shardings=sharding).lower().compile()
 
 
 class Jax(Library):
@@ -47,9 +49,7 @@ class Jax(Library):
                 "or call jax.config.update('jax_enable_x64', True)"
             )
         (device,) = like.devices()
-        allocator = _allocator(jax.sharding.SingleDeviceSharding(device))
-        with jax.ensure_compile_time_eval():  # `like` may be a constant in a function being traced
-            result = allocator(like.shape if shape is None else shape, dtype)
+        result = _allocator(device, like.shape if shape is None else shape, dtype)()
         # The memory may be in use by JAX's earlier work until the array is ready.
         return result, export(result.block_until_ready(), None)
 

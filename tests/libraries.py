@@ -63,7 +63,7 @@ class CuPy:
     def capture(self, function):
         """Returns the function's result, and a function that replays its work."""
         with self.stream() as stream:
-            stream.begin_capture(self.module.cuda.runtime.streamCaptureModeGlobal)
+            stream.begin_capture()
             try:
                 result = function()
             finally:

@@ -95,6 +95,23 @@ def test_a_jax_array_on_the_cpu_is_host_input(jax):
     assert_array_equal(result, np.int64([1, 3, 6]), strict=True)
 
 
+def test_each_jax_result_has_memory_of_its_own(jax):
+    library, like, results = (
+        importlib.import_module("pygpucoll._jax").LIBRARY,
+        jax.numpy.ones(3),
+        [],
+    )
+
+    def allocate_twice():
+        results.extend(library.allocate(like, (), None, "bfloat16", None)[0] for _ in range(2))
+
+    allocate_twice()
+    jax.jit(allocate_twice)()
+    assert len({result.unsafe_buffer_pointer() for result in results}) == 4
+    with jax.enable_x64(False), pytest.raises(TypeError, match="jax_enable_x64"):
+        library.allocate(like, None, None, "int64", None)
+
+
 def test_jax_arrays_are_immutable_and_tracers_have_no_values(jax):
     a = jax.numpy.ones(3)
     with pytest.raises(TypeError, match="immutable"):

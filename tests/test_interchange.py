@@ -15,7 +15,7 @@ from foreign import DLPack, Interface, LegacyDLPack, Stream
 from numpy.testing import assert_array_equal
 
 import pygpucoll
-from pygpucoll import _lifetime
+from pygpucoll import _interchange, _library, _lifetime
 
 pytestmark = pytest.mark.gpu
 EACH_PROTOCOL = pytest.mark.parametrize("kind", [Interface, DLPack, LegacyDLPack])
@@ -172,6 +172,48 @@ def test_arrays_live_until_the_work_ends_and_no_longer(kind):
     assert_array_equal(out.read(), [1, 2] * 250)
     gc.collect()
     assert [each() for each in watched] == [None, None]
+
+
+class Pretender(_library.Library):
+    """A library with an allocator: like CuPy if it has a current stream, else like JAX."""
+
+    class Array(Interface):
+        pass
+
+    def __init__(self, current):
+        self.current, self.requests = current, []
+
+    def lend(self, array, stream, to_write):
+        source = _library.describe(array, array.__cuda_array_interface__)
+        return source, self.current, self.current is not None
+
+    def allocate(self, like, shape, order, dtype, stream):
+        self.requests.append((shape, order, dtype, stream))
+        result = self.Array(np.zeros(like.like.shape if shape is None else shape, dtype))
+        return result, self.lend(result, stream, True)[0]
+
+
+def test_what_a_library_is_asked_to_allocate(monkeypatch):
+    values, other = np.arange(24, dtype=np.int8).reshape(2, 3, 4).transpose(1, 2, 0), Stream()
+    library, a = Pretender(current=0), Pretender.Array(values)
+    monkeypatch.setitem(_interchange._known, Pretender.Array, library)
+    assert_array_equal(pygpucoll.inclusive_scan(a, "max", axis=0).read(), values)
+    assert_array_equal(pygpucoll.reduce(a, axis=1, stream=other).read(), values.sum(1))
+    assert_array_equal(pygpucoll.inclusive_sum(a, stream=1).read(), values.cumsum())
+    assert library.requests == [
+        (None, (2, 0, 1), "int8", None),
+        ((3, 2), (1, 0), "int64", other.handle),
+        ((24,), None, "int64", None),
+    ]
+
+
+def test_a_result_is_complete_if_its_library_has_no_current_stream(monkeypatch):
+    monkeypatch.setitem(_interchange._known, Pretender.Array, Pretender(current=None))
+    for _ in range(8):
+        a, total = Pretender.Array([1, 2, 3]), Interface(0)
+        ours, theirs = Stream(), Stream()
+        pygpucoll.reduce(pygpucoll.inclusive_sum(a, stream=ours), out=total, stream=theirs)
+        assert total.read() == 10
 
 
 class Work:

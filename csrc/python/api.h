@@ -24,10 +24,10 @@
 #include "core/types.h"
 
 // X(name): attributes that are looked up on every call with a GPU array.
-#define PGC_NAMES(X)                                                                            \
-  X(library_of)                                                                                 \
-  X(lend) X(allocate) X(stream_handle) X(__dlpack_c_exchange_api__) X(requires_grad) X(is_conj) \
-      X(is_neg)
+#define PGC_NAMES(X) \
+  X(library_of)      \
+  X(lend)            \
+  X(allocate) X(stream_handle) X(__dlpack_c_exchange_api__) X(requires_grad) X(is_conj) X(is_neg)
 
 // Set when the module is imported, and constant from then on.
 extern struct pgc_objects {

@@ -90,8 +90,11 @@ static bool borrow_from_library(PyObject *object, pgc_stream work, bool to_write
   array->pooled = PyTuple_GetItem(loan, 2) == Py_True;
   const bool read = pgc_parse_stream(PyTuple_GetItem(loan, 1), &array->stream) &&
                     pgc_read_source(PyTuple_GetItem(loan, 0), array);
+  if (!read && PyCapsule_CheckExact(PyTuple_GetItem(loan, 0)) &&
+      array->operand.type == PGC_TYPE_COUNT) {
+    name_unsupported_type(object, array);
+  }
   Py_DECREF(loan);
-  if (array->operand.type == PGC_TYPE_COUNT) name_unsupported_type(object, array);
   return read;
 }
 
