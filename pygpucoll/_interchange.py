@@ -44,7 +44,7 @@ def _is_dlpack_on_gpu(value: Any) -> bool:
         return False
 
 
-def library_of(value: object) -> Library | None:
+def library_of(value: Any) -> Library | None:
     """None for whatever `numpy.asarray` should read."""
     kind = type(value)
     if kind in _known:
@@ -58,6 +58,11 @@ def library_of(value: object) -> Library | None:
         return None
     if _is_instance(value, "dask.array", "Array"):
         raise LazyArray
+    if hasattr(kind, "__dask_graph__") and value.__dask_graph__() is not None:
+        raise TypeError(
+            f"a lazy {kind.__name__} would have to be gathered in memory: pass a Dask array, "
+            "such as series.to_dask_array(lengths=True) or an xarray's .data"
+        )
     for module, name, ours in _LIBRARIES:
         if _is_instance(value, module, name):
             library: Library = importlib.import_module(ours).LIBRARY
@@ -111,5 +116,8 @@ def plain_keys(keys: Any) -> Any:
 def flags_from_keys(keys: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
     flags = np.ones(keys.shape, bool)
     if keys.ndim == 1:
-        flags[1:] = keys[1:] != keys[:-1]
+        try:
+            flags[1:] = keys[1:] != keys[:-1]
+        except TypeError as error:  # such as for pandas.NA
+            raise TypeError(f"keys cannot be compared with their neighbours: {error}") from error
     return flags

@@ -249,3 +249,19 @@ def test_unchecked_bad_segments_stay_in_bounds(device_route, function, form):
             out, initial = np.zeros((count, *a.shape[1:])), np.ones((900 - (form == "offsets"), 1))
             initial = initial if a.ndim == 2 else initial[:, 0]
             assert call(a, out=out, initial=initial, check=False, **{form: given}) is out
+
+
+@pytest.mark.parametrize("initial", [np.int64(300), np.float64("inf"), np.float32("nan")], ids=repr)
+def test_a_numpy_scalar_that_the_type_cannot_hold(initial):
+    with pytest.raises((OverflowError, ValueError)):
+        pygpucoll.reduce(np.ones(4, np.int8), "min", initial=initial)
+
+
+def test_keys_that_cannot_be_compared():
+    keys = pytest.importorskip("pandas").Series(["a", None, None], dtype="string")
+    assert_refused(pygpucoll.segmented_scan, TypeError, "keys", np.ones(3), keys=keys)
+
+
+def test_a_lazy_collection_is_not_gathered():
+    series = pytest.importorskip("dask").delayed([1, 2])
+    assert_refused(pygpucoll.reduce, TypeError, "Dask array", series)

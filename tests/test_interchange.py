@@ -151,7 +151,7 @@ def test_the_ways_to_name_a_stream():
 # tries. test_gpu_streams.py holds a real GPU's streams back instead.
 @pytest.mark.parametrize("late", ["a", "initial", "flags", "out"])
 def test_work_is_ordered_against_the_stream_that_an_array_names(late):
-    for _ in range(8):
+    for _ in range(32):
         arrays = {"a": [1, 2], "initial": [10], "flags": [0, 0], "out": [0, 0]}
         arrays = {name: Interface(values) for name, values in arrays.items()}
         theirs, ours, target = Stream(), Stream(), arrays[late]
@@ -165,13 +165,17 @@ def test_work_is_ordered_against_the_stream_that_an_array_names(late):
 
 @EACH_PROTOCOL
 def test_arrays_live_until_the_work_ends_and_no_longer(kind):
-    a, keys, out = kind(np.ones(500)), kind(np.arange(500) // 2), kind(np.zeros(500))
-    stream, watched = Stream(), [weakref.ref(a), weakref.ref(keys)]
-    pygpucoll.segmented_scan(a, keys=keys, out=out, stream=stream)
-    del a, keys
-    assert_array_equal(out.read(), [1, 2] * 250)
-    gc.collect()
-    assert [each() for each in watched] == [None, None]
+    held = 0
+    for _ in range(8):
+        a, keys, out = kind(np.ones(500)), kind(np.arange(500) // 2), kind(np.zeros(500))
+        stream, watched = Stream(), [weakref.ref(a), weakref.ref(keys)]
+        pygpucoll.segmented_scan(a, keys=keys, out=out, stream=stream)
+        del a, keys
+        held += all(each() for each in watched)
+        assert_array_equal(out.read(), [1, 2] * 250)
+        gc.collect()
+        assert [each() for each in watched] == [None, None]
+    assert held or not routes.EMULATED  # a real GPU may finish before the call returns
 
 
 class Pretender(_library.Library):

@@ -162,10 +162,10 @@ bool pgc_borrow_initial(pgc_call *call) {
     pgc_release(array);
     return convert_initial(call, initial, pgc_kind_of(array->operand.type) == PGC_COMPLEX);
   }
-  if (PyArray_IsScalar(initial, Integer)) {
+  if (PyArray_IsScalar(initial, Generic) && pgc_kind_of(call->job.plan.start_type) < PGC_REAL) {
     pgc_release(array);
-    PyObject *number = PyNumber_Index(initial);
-    const bool converted = number && convert_initial(call, number, false);
+    PyObject *number = PyObject_CallMethod(initial, "item", NULL);
+    const bool converted = number && convert_initial(call, number, PyComplex_Check(number));
     Py_XDECREF(number);
     return converted;
   }
