@@ -9,9 +9,9 @@
 #define POOL_KEEPS_BYTES (UINT64_C(48) << 20)
 
 typedef struct {
-  atomic_bool ready;  // the other members never change once it is set
   cudaMemPool_t pool;
   int multiprocessors;
+  atomic_bool ready;  // the other members never change once it is set
 } device_state;
 
 static device_state devices[PGC_MAX_DEVICES];
@@ -97,8 +97,9 @@ static pgc_status require_device(int device, pgc_error *error) {
   int count;
   const pgc_status status = pgc_gpu_count(&count, error);
   if (status != PGC_OK || (device >= 0 && device < count)) return status;
-  return pgc_fail(error, PGC_DEVICE_FAILED, "there is no device cuda:%d; CUDA sees %d GPU%s",
-                  device, count, count == 1 ? "" : "s");
+  (void)pgc_fail(error, PGC_DEVICE_FAILED, "there is no device cuda:%d; CUDA sees %d GPU%s", device,
+                 count, count == 1 ? "" : "s");
+  return PGC_DEVICE_FAILED;
 }
 
 pgc_status pgc_gpu_describe(int device, pgc_gpu_info *info, pgc_error *error) {
