@@ -86,7 +86,7 @@ def output_of(command: list[str]) -> str:
 
 def toolkit_paths(nvcc: list[str], variable: str) -> list[str]:
     """nvcc's own INCLUDES or LIBRARIES, which differ between the ways to install a toolkit."""
-    settings = output_of([nvcc[-1], "--dryrun", "-E", "-x", "cu", os.devnull])
+    settings = output_of([*nvcc, "--dryrun", "-E", "-x", "cu", os.devnull])
     return shlex.split(" ".join(re.findall(rf"^#\$ {variable}=(.*)$", settings, re.MULTILINE)))
 
 
@@ -100,7 +100,7 @@ def architectures(nvcc: list[str]) -> list[int]:
     except (OSError, subprocess.CalledProcessError):
         listing = ""
     present = {int(major + minor) for major, minor in re.findall(r"(\d+)\.(\d)", listing)}
-    known = set(map(int, re.findall(r"\d+", output_of([nvcc[-1], "--list-gpu-arch"]))))
+    known = set(map(int, re.findall(r"\d+", output_of([*nvcc, "--list-gpu-arch"]))))
     usable = {number for number in present & known if number >= BASELINE_ARCHITECTURE}
     return sorted(usable) or [BASELINE_ARCHITECTURE]
 

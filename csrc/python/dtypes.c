@@ -33,6 +33,15 @@ bool pgc_unsupported_type(const char *what, PyObject *dtype) {
 }
 
 bool pgc_parse_type(PyObject *dtype, const char *what, pgc_type *type) {
+  // NumPy's own types are told apart here, because a call of Python takes as long as a small scan.
+  PyArray_Descr *descr;
+  if (PyArray_DescrCheck(dtype) || PyType_Check(dtype)) {
+    if (!PyArray_DescrConverter(dtype, &descr)) return false;
+    *type = pgc_type_of_descr(descr);
+    const bool known = *type < PGC_TYPE_COUNT || pgc_unsupported_type(what, (PyObject *)descr);
+    Py_DECREF(descr);
+    return known;
+  }
   PyObject *name = PyObject_CallMethod(pgc_objects.interchange, "type_name", "(O)", dtype);
   if (!name) return false;
   *type = 0;

@@ -21,12 +21,13 @@ static void order_by_step(const int64_t *steps, int count, int64_t *order) {
 
 // True of no slice or transpose of a dense array, only of what stride tricks make.
 static bool may_overlap_itself(const pgc_array *array) {
+  const int rank = array->rank;
   int64_t steps[PGC_MAX_RANK], order[PGC_MAX_RANK];
-  for (int d = 0; d < array->rank; d++) steps[d] = llabs(array->stride[d]);
-  order_by_step(steps, array->rank, order);
+  for (int d = 0; d < rank; d++) steps[d] = llabs(array->stride[d]);
+  order_by_step(steps, rank, order);
   int64_t extent = pgc_size_of(array->operand.type);
-  for (int i = array->rank - 1; array->size && i >= 0; i--) {
-    const int64_t size = array->shape[order[i]], step = steps[order[i]];
+  for (int i = rank; array->size && i > 0; i--) {
+    const int64_t size = array->shape[order[i - 1]], step = steps[order[i - 1]];
     if (size > 1 && step < extent) return true;
     extent += (size - 1) * step;
   }

@@ -85,7 +85,7 @@ static bool broadcast_to(pgc_array *array, const int64_t *shape, int rank) {
 bool pgc_broadcast_decay(pgc_call *call) {
   pgc_array *x = &call->array[PGC_IN], *decay = &call->array[PGC_DECAY];
   const int rank = Py_MAX(x->rank, decay->rank);
-  int64_t shape[PGC_MAX_RANK];
+  int64_t shape[PGC_MAX_RANK] = {0};
   for (int d = 0; d < rank; d++) {
     const int64_t of_x = aligned_size(x, rank, d), of_decay = aligned_size(decay, rank, d);
     if (of_x != of_decay && of_x != 1 && of_decay != 1) {

@@ -82,10 +82,10 @@ static bool passed(void *mark, bool wait) {
 
 // Mark in _lifetime.py. The capsule loses its name once the mark is freed.
 static PyObject *call_mark(PyObject *capsule, PyObject *wait) {
-  if (PyCapsule_IsValid(capsule, NULL)) Py_RETURN_TRUE;
-  if (!passed(PyCapsule_GetPointer(capsule, mark_name), wait == Py_True)) Py_RETURN_FALSE;
-  PyCapsule_SetName(capsule, NULL);
-  Py_RETURN_TRUE;
+  const bool ended = PyCapsule_IsValid(capsule, NULL) ||
+                     passed(PyCapsule_GetPointer(capsule, mark_name), wait == Py_True);
+  if (ended) PyCapsule_SetName(capsule, NULL);
+  return PyBool_FromLong(ended);
 }
 
 static PyObject *wrap_mark(void *mark) {

@@ -18,7 +18,7 @@ PyObject *pgc_meet_torch(PyObject *Py_UNUSED(module), PyObject *arguments) {
   Py_INCREF(arguments);
   torch.table = pgc_find_dlpack_table(type);
   torch.type = torch.table ? type : NULL;
-  Py_RETURN_NONE;
+  return Py_NewRef(Py_None);  // later Pythons' Py_RETURN_NONE would be wrong on 3.11
 }
 
 // Takes over `answer`, which may be NULL.
