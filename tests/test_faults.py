@@ -78,7 +78,7 @@ def test_faults_on_gpu_arrays(name, on_host):
 
 
 def test_a_full_gpu_is_a_memory_error():
-    call = Call("inclusive_scan", (np.ones(30_000), "sum"), {})
+    call = CALLS["scan_by_lengths"]  # the offsets that it makes need scratch memory
     resident = ResidentCall(call)
 
     def attempt():
