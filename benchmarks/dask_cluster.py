@@ -53,8 +53,9 @@ def time_persisted(client: Client, a: Any, scan: Scan) -> float:
     wait(result)
     seconds = time.perf_counter() - start
     check_last_values(result)
-    del result
-    while len(client.who_has()) > a.npartitions:  # let the workers free it before the next run
+    name = result.name
+    del result  # and let the workers free it before the next run
+    while any(holders for key, holders in client.who_has().items() if key[0] == name):
         time.sleep(0.05)
     return seconds
 
