@@ -23,8 +23,9 @@ from setuptools.errors import CompileError, SetupError
 
 BASELINE_ARCHITECTURE = 75
 # Fused multiply-adds would make the bits depend on the compiler and the instruction set.
-C_FLAGS = ["-std=gnu11", "-O3", "-ffp-contract=off", "-fPIC", "-fvisibility=hidden", "-pthread"]
-C_FLAGS += ["-Wall", "-Wextra", "-Icsrc"]
+C_FLAGS = ["-std=gnu11", "-O2", "-ffp-contract=off", "-fPIC", "-fvisibility=hidden", "-pthread"]
+# Vectors, also in loops with conditions. The rest of -O3 only doubles the time to compile.
+C_FLAGS += ["-ftree-vectorize", "-fno-trapping-math", "-Wall", "-Wextra", "-Icsrc"]
 CUDA_FLAGS = ["-std=c++17", "-O3", "-Xcompiler=-fPIC,-fvisibility=hidden"]
 CUDA_FLAGS += ["-Icsrc", "-Ipygpucoll/include"]
 PYTHON_FLAGS = ["-isystem", sysconfig.get_path("include"), "-isystem", numpy.get_include()]

@@ -85,6 +85,10 @@ void pgc_cast_run(void *to, pgc_type to_type, const void *from, pgc_type from_ty
 }
 
 PGC_INLINE void move_loop(pgc_plane to, pgc_plane from, int64_t rows, int64_t columns, int size) {
+  if (to.stride[1] < 0) {  // the order of the copies is free, and forwards is quicker
+    to.data += (columns - 1) * to.stride[1], from.data += (columns - 1) * from.stride[1];
+    to.stride[1] *= -1, from.stride[1] *= -1;
+  }
   const bool dense = to.stride[1] == size && from.stride[1] == size;
   const bool flipped = to.stride[1] == -from.stride[1] && to.stride[1] == size;
   for (int64_t row = 0; row < rows; row++) {

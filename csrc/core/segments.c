@@ -93,6 +93,20 @@ int64_t pgc_count_heads(const pgc_segments *segments, int64_t row, int64_t rows)
   return total;
 }
 
+// By words of 64, so that irregular heads cost one mispredicted branch a word.
+int64_t pgc_list_heads(const uint8_t *heads, int64_t rows, int64_t row, int64_t *list) {
+  int64_t count = 0, i = 0;
+  for (; i + 64 <= rows; i += 64) {
+    uint64_t bits = 0;
+    for (int byte = 0; byte < 64; byte += 8)
+      bits |= (uint64_t)pgc_head_bits(heads + i + byte) << byte;
+    for (; bits; bits &= bits - 1) list[count++] = row + i + __builtin_ctzll(bits);
+  }
+  for (; i < rows; i++)
+    if (heads[i]) list[count++] = row + i;
+  return count;
+}
+
 // The last step whose checkpoint is at most `value`.
 static int64_t find_step(const struct pgc_segment_index *index, int64_t value) {
   int64_t low = 0;
@@ -155,6 +169,7 @@ static void locate_heads(const pgc_segments *segments, int64_t first, int64_t co
                          int64_t *offsets) {
   const struct pgc_segment_index *index = segments->index;
   uint8_t heads[BATCH];
+  int64_t list[BATCH];
   const int64_t wanted = pgc_least(count, segments->count - first);
   for (int64_t done = 0; done < wanted;) {
     const int64_t step = find_step(index, first + done);
@@ -163,8 +178,11 @@ static void locate_heads(const pgc_segments *segments, int64_t first, int64_t co
     for (int64_t row = step * index->step; row < end && found < wanted; row += BATCH) {
       const int64_t rows = pgc_least(BATCH, end - row);
       read_row_heads(segments, row, rows, heads);
-      for (int64_t i = 0; i < rows && found < wanted; found += heads[i++])
-        if (found >= done) offsets[found] = row + i;
+      const int64_t listed = pgc_list_heads(heads, rows, row, list);
+      const int64_t begin = pgc_most(found, done),
+                    taken = pgc_least(found + listed, wanted) - begin;
+      if (taken > 0) memcpy(offsets + begin, list + (begin - found), (size_t)taken * sizeof *list);
+      found += listed;
     }
     done = index->checkpoint[step + 1] - first;
   }

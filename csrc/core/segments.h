@@ -20,6 +20,16 @@ void pgc_free_segment_index(pgc_segments *segments);
 // Sets heads[i] to 1 if row + i is the first of a segment, else to 0.
 void pgc_read_heads(const pgc_segments *segments, int64_t row, int64_t rows, uint8_t *heads);
 
+// One bit for each of eight such heads.
+PGC_INLINE unsigned pgc_head_bits(const uint8_t *heads) {
+  uint64_t bytes;
+  memcpy(&bytes, heads, sizeof bytes);
+  return (unsigned)(bytes * UINT64_C(0x0102040810204080) >> 56);
+}
+
+// Lists row + i for each heads[i] that is 1, and returns how many there are.
+int64_t pgc_list_heads(const uint8_t *heads, int64_t rows, int64_t row, int64_t *list);
+
 // The next two need a `count`. A call may read a thousand values before those it is asked for, so
 // ask for many at a time.
 

@@ -6,8 +6,9 @@
 #include "core/convert.h"
 #include "core/table.h"
 
-// Rows of contiguous, aligned, native elements. Pitches are in bytes and may be negative; the row
-// loops take one column and ignore all but the decay's. `out` is `in` or overlaps nothing.
+// Rows of contiguous, aligned, native elements. Pitches are in bytes and may be negative.
+// Blocks of one or two columns are dense, and so is the input of narrow ones in a reduction; a
+// decay may still have a pitch of 0. `out` is `in` or overlaps nothing.
 typedef struct {
   const char *in;
   char *out;
@@ -73,6 +74,12 @@ void pgc_add_general_kernels(pgc_kernel_set *set);
 PGC_SIMD_FILES(PGC_DECLARE_ADD_KERNELS, portable)
 PGC_SIMD_FILES(PGC_DECLARE_ADD_KERNELS, avx2)
 PGC_SIMD_FILES(PGC_DECLARE_ADD_KERNELS, avx512)
+
+// `fold`, but quicker on narrow blocks. For monoids that commute, with accumulators of up to 8
+// bytes.
+void pgc_fold_widened(const pgc_block *block, void *total, int acc_size,
+                      void (*fold)(const pgc_block *, void *),
+                      void (*combine)(void *, const void *, int64_t));
 
 // Rows `first` to `first + rows` of a block.
 PGC_INLINE pgc_block pgc_part(const pgc_block *block, int64_t first, int64_t rows) {

@@ -38,13 +38,18 @@ PGC_INLINE void pgc_restart(void *acc, const void *start, size_t size, int64_t h
   }
 }
 
+PGC_INLINE void pgc_prefetch_after(const void *data, int64_t bytes) {
+  for (int64_t line = 0; line < bytes; line += 64)
+    __builtin_prefetch((const char *)data + line + PGC_PREFETCH_BYTES);
+}
+
 // Without a decay, the block's pointer is NULL and its pitch is 0.
 PGC_INLINE const char *pgc_decay_row(const pgc_block *block, int64_t row) {
   return (const char *)((uintptr_t)block->decay + (uintptr_t)(row * block->decay_pitch));
 }
 
 #define PGC_DEFINE_ROW_STEPS(A)                                                              \
-  PGC_INLINE A##_acc A##_step(A##_acc acc, const pgc_block *b, int64_t i) {                  \
+  static inline A##_acc A##_step(A##_acc acc, const pgc_block *b, int64_t i) {               \
     const A##_in *in = (const A##_in *)b->in;                                                \
     return A##_join(acc, A##_read(in + i, pgc_decay_row(b, i), 0, b->mode));                 \
   }                                                                                          \
@@ -52,7 +57,7 @@ PGC_INLINE const char *pgc_decay_row(const pgc_block *block, int64_t row) {
     for (int64_t i = begin; i < end; i++) acc = A##_step(acc, b, i);                         \
     return acc;                                                                              \
   }                                                                                          \
-  PGC_INLINE A##_out A##_result(A##_acc acc, const pgc_block *b, bool is_empty) {            \
+  static inline A##_out A##_result(A##_acc acc, const pgc_block *b, bool is_empty) {         \
     A##_out result = A##_emit(acc, b->mode);                                                 \
     if (is_empty && b->empty) memcpy(&result, b->empty, sizeof result);                      \
     return result;                                                                           \
@@ -102,16 +107,50 @@ PGC_INLINE const char *pgc_decay_row(const pgc_block *block, int64_t row) {
     }                                                                                            \
   }
 
-#define PGC_DEFINE_ROW_SCANS(A)                                                     \
-  PGC_LOOP void A##_scan_row(const pgc_block *block, void *carry) {                 \
-    const pgc_block b = *block;                                                     \
-    A##_acc acc = *(A##_acc *)carry;                                                \
-    for (int64_t i = 0; i < b.rows; i++) {                                          \
-      acc = A##_step(acc, &b, i);                                                   \
-      ((A##_out *)b.out)[i] = A##_emit(acc, b.mode);                                \
-    }                                                                               \
-    *(A##_acc *)carry = acc;                                                        \
-  }                                                                                 \
+#define PGC_DEFINE_SERIAL_SCAN(A)                                   \
+  PGC_LOOP void A##_scan_row(const pgc_block *block, void *carry) { \
+    const pgc_block b = *block;                                     \
+    A##_acc acc = *(A##_acc *)carry;                                \
+    for (int64_t i = 0; i < b.rows; i++) {                          \
+      acc = A##_step(acc, &b, i);                                   \
+      ((A##_out *)b.out)[i] = A##_emit(acc, b.mode);                \
+    }                                                               \
+    *(A##_acc *)carry = acc;                                        \
+  }
+
+// For exact algebras: a scan of loops that all vectorize. Each element is joined with the three
+// before it, four such windows make one of 16, and that extends the result of 16 elements before.
+// A chunk begins with identities and the carry, where the windows reach back past its start.
+#define PGC_DEFINE_WINDOWED_SCAN(A)                                                         \
+  PGC_LOOP void A##_scan_chunk(A##_acc *restrict one, A##_acc *restrict all, int64_t count, \
+                               A##_acc carry) {                                             \
+    const int64_t end = 16 + ((count + 15) & -16);                                          \
+    _Alignas(64) A##_acc four[16 + PGC_WINDOW_CHUNK];                                       \
+    for (int i = 0; i < 16; i++) one[i] = four[i] = A##_identity(), all[i] = carry;         \
+    for (int64_t i = 16; i < end; i++)                                                      \
+      four[i] = A##_join(A##_join(one[i - 3], one[i - 2]), A##_join(one[i - 1], one[i]));   \
+    for (int64_t i = 16; i < end; i++)                                                      \
+      all[i] = A##_join(all[i - 16], A##_join(A##_join(four[i - 12], four[i - 8]),          \
+                                              A##_join(four[i - 4], four[i])));             \
+  }                                                                                         \
+  PGC_LOOP void A##_scan_row(const pgc_block *block, void *carry) {                         \
+    const pgc_block b = *block;                                                             \
+    _Alignas(64) A##_acc one[32 + PGC_WINDOW_CHUNK], all[16 + PGC_WINDOW_CHUNK];            \
+    for (int64_t first = 0; first < b.rows; first += PGC_WINDOW_CHUNK) {                    \
+      const int64_t count = pgc_least(PGC_WINDOW_CHUNK, b.rows - first);                    \
+      const A##_in *in = (const A##_in *)b.in + first;                                      \
+      A##_out *out = (A##_out *)b.out + first;                                              \
+      pgc_prefetch_after(in, count * (int64_t)sizeof *in);                                  \
+      pgc_prefetch_after(out, count * (int64_t)sizeof *out);                                \
+      for (int64_t i = 0; i < count; i++) one[16 + i] = A##_read(in, NULL, i, b.mode);      \
+      memset(one + 16 + count, 0, 16 * sizeof *one);                                        \
+      A##_scan_chunk(one, all, count, *(A##_acc *)carry);                                   \
+      A##_finish(out, all + 16, count, b.mode);                                             \
+      *(A##_acc *)carry = all[15 + count];                                                  \
+    }                                                                                       \
+  }
+
+#define PGC_DEFINE_SEGMENT_SCAN(A)                                                  \
   PGC_LOOP void A##_scan_row_segments(const pgc_block *block, const uint8_t *heads, \
                                       pgc_starts starts) {                          \
     const pgc_block b = *block;                                                     \
@@ -159,10 +198,6 @@ PGC_INLINE const char *pgc_decay_row(const pgc_block *block, int64_t row) {
                                          pgc_starts starts) {                                      \
     A##_sweep_columns(b, heads, starts, b->spare);                                                 \
   }                                                                                                \
-  PGC_LOOP void A##_fold_columns(const pgc_block *b, void *total) {                                \
-    A##_clear(total, b->columns);                                                                  \
-    A##_walk_columns(b, 0, b->rows, total);                                                        \
-  }                                                                                                \
   PGC_LOOP void A##_fold_column_segments(const pgc_block *b, const int64_t *offsets,               \
                                          int64_t count, pgc_starts starts) {                       \
     for (int64_t s = 0; s < count; s++) {                                                          \
@@ -175,6 +210,29 @@ PGC_INLINE const char *pgc_decay_row(const pgc_block *block, int64_t row) {
         pgc_fill(out, b->empty, sizeof *out, b->columns);                                          \
     }                                                                                              \
   }
+
+// For exact algebras, which all commute.
+#define PGC_DEFINE_WIDENED_COLUMN_FOLD(A)                                        \
+  PGC_LOOP void A##_total_columns(const pgc_block *b, void *total) {             \
+    A##_clear(total, b->columns);                                                \
+    A##_walk_columns(b, 0, b->rows, total);                                      \
+  }                                                                              \
+  PGC_LOOP void A##_fold_columns(const pgc_block *b, void *total) {              \
+    pgc_fold_widened(b, total, sizeof(A##_acc), A##_total_columns, A##_combine); \
+  }
+
+// This restarts every few rows, because a long product of decays would linger among the slow
+// subnormal numbers.
+#define PGC_DEFINE_BLOCKED_COLUMN_FOLD(A)                                          \
+  PGC_LOOP void A##_total_columns(const pgc_block *b, void *total) {               \
+    A##_clear(total, b->columns);                                                  \
+    for (int64_t row = 0; row < b->rows; row += PGC_TILE_ROWS) {                   \
+      A##_clear(b->spare, b->columns);                                             \
+      A##_walk_columns(b, row, pgc_least(row + PGC_TILE_ROWS, b->rows), b->spare); \
+      A##_combine(total, b->spare, b->columns);                                    \
+    }                                                                              \
+  }                                                                                \
+  PGC_LOOP void A##_fold_columns(const pgc_block *b, void *total) { A##_total_columns(b, total); }
 
 #define PGC_DEFINE_ROW_OF_ACCUMULATORS(A)                                                       \
   PGC_LOOP void A##_clear(void *acc, int64_t count) {                                           \
@@ -189,15 +247,14 @@ PGC_INLINE const char *pgc_decay_row(const pgc_block *block, int64_t row) {
       ((A##_out *)out)[i] = A##_emit(((const A##_acc *)acc)[i], mode);                          \
   }
 
-#define PGC_SET_ROW_SCANS(kernels, A) \
-  ((kernels)->row.scan = A##_scan_row, (kernels)->row.scan_segments = A##_scan_row_segments)
+#define PGC_SET_ROW_OF_ACCUMULATORS(kernels, A) \
+  ((kernels)->clear = A##_clear, (kernels)->combine = A##_combine, (kernels)->finish = A##_finish)
 
-// All the others: those that a compiler can vectorize if the algebra allows it.
-#define PGC_SET_VECTOR_LOOPS(kernels, A)                                                           \
-  ((kernels)->clear = A##_clear, (kernels)->combine = A##_combine, (kernels)->finish = A##_finish, \
-   (kernels)->row.fold = (kernels)->row.total = A##_fold_row,                                      \
-   (kernels)->row.fold_segments = A##_fold_row_segments,                                           \
-   (kernels)->columns = (pgc_loops){A##_fold_columns, A##_fold_columns, A##_scan_columns,          \
+// All but the scan of segments in one row, which no compiler vectorizes.
+#define PGC_SET_LOOPS(kernels, A)                                                          \
+  ((kernels)->row = (pgc_loops){A##_fold_row, A##_fold_row, A##_scan_row,                  \
+                                (kernels)->row.scan_segments, A##_fold_row_segments},      \
+   (kernels)->columns = (pgc_loops){A##_fold_columns, A##_total_columns, A##_scan_columns, \
                                     A##_scan_column_segments, A##_fold_column_segments})
 
 #endif

@@ -171,13 +171,14 @@ static void post(const tile *t, pgc_relay *relay, int64_t ticket) {
   pgc_post(relay, t->thread, ticket, (pgc_leg){total, carry, restarts, t->rect.columns});
 }
 
-// A row that is no head writes over a row of its own, so that the loop has no branch.
 PGC_INLINE void copy_at_heads(const uint8_t *heads, int64_t rows, char *out, pgc_starts firsts,
-                              size_t bytes, char *waste) {
-  for (int64_t i = 0, at = -firsts.pitch; i < rows; i++) {
-    at += firsts.pitch & -(int64_t)heads[i];
-    if (bytes <= 8 || heads[i])
-      memcpy(heads[i] ? out + (size_t)i * bytes : waste, firsts.data + at, bytes);
+                              int64_t bytes) {
+  int64_t list[PGC_RESULT_BATCH];
+  for (int64_t row = 0; row < rows; row += PGC_RESULT_BATCH) {
+    const int64_t count =
+        pgc_list_heads(heads + row, pgc_least(PGC_RESULT_BATCH, rows - row), row, list);
+    for (int64_t i = 0; i < count; i++, firsts.data += firsts.pitch)
+      memcpy(out + list[i] * bytes, firsts.data, (size_t)bytes);
   }
 }
 
@@ -196,17 +197,17 @@ static void write_firsts(const tile *t, char *out) {
   pgc_starts firsts = {buffer, t->starts.pitch ? bytes : 0};
   if (t->starts.pitch < 0) firsts = (pgc_starts){buffer + (count - 1) * bytes, -bytes};
   const int64_t rows = t->rect.rows - t->lead, along = tiling->job->along.size;
-  char *waste = out + t->rect.rows * bytes;
+
   out += t->lead * bytes;
   if (!t->heads) {
     for (int64_t lane = 0; lane * along < rows; lane++)
       memcpy(out + lane * along * bytes, firsts.data + lane * firsts.pitch, (size_t)bytes);
   } else if (bytes == 4) {
-    copy_at_heads(t->heads + t->lead, rows, out, firsts, 4, waste);
+    copy_at_heads(t->heads + t->lead, rows, out, firsts, 4);
   } else if (bytes == 8) {
-    copy_at_heads(t->heads + t->lead, rows, out, firsts, 8, waste);
+    copy_at_heads(t->heads + t->lead, rows, out, firsts, 8);
   } else {
-    copy_at_heads(t->heads + t->lead, rows, out, firsts, (size_t)bytes, waste);
+    copy_at_heads(t->heads + t->lead, rows, out, firsts, bytes);
   }
 }
 

@@ -112,13 +112,13 @@ pgc_rect pgc_cut_rect(const pgc_tiling *t, const pgc_cuts *cuts, int64_t cut, in
                     pgc_least(t->strip, t->job->inner.size - column)};
 }
 
-// Row loops need dense data, and so do the folds of narrow rows.
+// Where pgc_block promises dense rows, no other pitch will do.
 static char *find_in_place(const pgc_tiling *t, pgc_role role, pgc_rect rect, pgc_type type,
                            int64_t *pitch) {
   const bool narrow = role == PGC_IN && t->job->reduce && rect.columns <= PGC_NARROW_COLUMNS;
   char *found = pgc_find_rows(t->job, role, rect, type, pitch);
   const int64_t dense = rect.columns * pgc_size_of(type);
-  const bool any_pitch = (t->job->inner.size > 1 && !narrow) || (role == PGC_DECAY && !*pitch);
+  const bool any_pitch = (rect.columns > 2 && !narrow) || (role == PGC_DECAY && !*pitch);
   if (found && (any_pitch || *pitch == dense)) return found;
   *pitch = dense;
   return NULL;
@@ -168,6 +168,7 @@ pgc_block pgc_open_input(const pgc_tiling *t, int thread, pgc_rect rect) {
                      .mode = job->plan.mode,
                      .empty = job->operand[PGC_INITIAL].data ? NULL : &job->plan.empty,
                      .spare = pgc_row_of(t, thread, 0)};
+  block.in_pitch = rect.columns * pgc_size_of(t->in_type);
   if (rect.rows == 0) return block;
   const char *found = find_in_place(t, PGC_IN, rect, t->in_type, &block.in_pitch);
   if (found)
@@ -201,7 +202,7 @@ pgc_starts pgc_load_starts(const pgc_tiling *t, int thread, pgc_rect results, ch
 void pgc_read_bounds(const pgc_job *job, int64_t first, int64_t count, int64_t *bounds) {
   const int64_t along = job->along.size, per_lane = results_per_lane(job);
   if (job->segments.form == PGC_UNSEGMENTED) {
-    for (int64_t i = 0; i < count; i++) bounds[i] = (first + i) * along;
+    for (int64_t i = 0, row = first * along; i < count; i++, row += along) bounds[i] = row;
     return;
   }
   // One lane's worth is read, in at most two parts; the rest repeats it.

@@ -47,6 +47,8 @@ enum {
   PGC_POLL_NANOSECONDS = 2000000,
   // The hardware's prefetcher stops at the end of each page.
   PGC_PREFETCH_BYTES = 2048,
+  // Elements of an exact scan whose three stages stay in the first-level cache.
+  PGC_WINDOW_CHUNK = 256,
   // Segments that are read at a time.
   PGC_RESULT_BATCH = 1024,
   // A small call's buffers are on the stack. A large call uses fewer threads rather than more

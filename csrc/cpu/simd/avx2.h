@@ -5,6 +5,7 @@
 #include <immintrin.h>
 
 enum { LANES = 4 };
+#define EACH_LANE(F) F(0), F(1), F(2), F(3)
 typedef __m256d vector;
 
 #include "cpu/simd/lanes.h"
@@ -27,14 +28,8 @@ PGC_INLINE vector vector_add_in(unsigned lanes, vector earlier, vector x) {
   return vector_choose(lanes, earlier + x, x);
 }
 
-PGC_INLINE unsigned vector_zeros(vector x) {
-  return (unsigned)_mm256_movemask_pd(_mm256_cmp_pd(x, _mm256_setzero_pd(), _CMP_EQ_OQ));
-}
-
-PGC_INLINE vector vector_last(vector x) { return _mm256_permute4x64_pd(x, 0xff); }
-
-PGC_INLINE vector vector_from_left_half(vector x, int span) {
-  return span == 2 ? _mm256_movedup_pd(x) : _mm256_permute4x64_pd(x, 0x55);
+PGC_INLINE unsigned vector_less(vector a, vector b) {
+  return (unsigned)_mm256_movemask_pd(_mm256_cmp_pd(a, b, _CMP_LT_OQ));
 }
 
 // AVX2 cannot mask 16-bit lanes.

@@ -5,6 +5,7 @@
 #include <immintrin.h>
 
 enum { LANES = 8 };
+#define EACH_LANE(F) F(0), F(1), F(2), F(3), F(4), F(5), F(6), F(7)
 typedef __m512d vector;
 
 #include "cpu/simd/lanes.h"
@@ -19,16 +20,7 @@ PGC_INLINE vector vector_add_in(unsigned lanes, vector earlier, vector x) {
   return _mm512_mask_add_pd(x, (__mmask8)lanes, earlier, x);
 }
 
-PGC_INLINE unsigned vector_zeros(vector x) {
-  return _mm512_cmp_pd_mask(x, _mm512_setzero_pd(), _CMP_EQ_OQ);
-}
-
-PGC_INLINE vector vector_last(vector x) { return _mm512_permutexvar_pd(_mm512_set1_epi64(7), x); }
-
-PGC_INLINE vector vector_from_left_half(vector x, int span) {
-  if (span == 2) return _mm512_movedup_pd(x);
-  return span == 4 ? _mm512_permutex_pd(x, 0x55) : _mm512_permutexvar_pd(_mm512_set1_epi64(3), x);
-}
+PGC_INLINE unsigned vector_less(vector a, vector b) { return _mm512_cmp_pd_mask(a, b, _CMP_LT_OQ); }
 
 PGC_INLINE vector vector_load(const void *at, pgc_type type, unsigned lanes) {
   const __mmask8 mask = (__mmask8)lanes;

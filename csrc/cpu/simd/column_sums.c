@@ -1,14 +1,6 @@
-// Sums of real floats down several columns, accumulated in float64.
-//
-// A block is taken in bands of rows. Within a band, each octet of columns is walked down with its
-// sums in a register, so a narrow block does not wait for accumulators to pass through memory.
-// A scan's output is carry + running, where `running` is the serial sum within the block.
-#include "cpu/simd/octet.h"
-#include "cpu/tuning.h"
-
-static int64_t band_rows(const pgc_block *b) {
-  return pgc_most(PGC_BAND_ROWS, PGC_BAND_ELEMENTS / b->columns);
-}
+// Sums of floats down several columns, accumulated in float64. A scan's output is carry + running,
+// where `running` is the serial sum within the block. A complex number is two columns.
+#include "cpu/simd/running.h"
 
 PGC_INLINE octet load_sums(const void *sums, int64_t column, int64_t count) {
   return load_some((const char *)((const double *)sums + column), PGC_F64, count);
@@ -33,12 +25,14 @@ typedef struct {
 PGC_INLINE int64_t walk_down(const pgc_block *b, pass p, int64_t begin, int64_t end, int64_t column,
                              int64_t count, int64_t start) {
   const int64_t left = column * pgc_size_of(p.type);
-  const int64_t ahead = pgc_most(PGC_BAND_ROWS, end - begin) * b->in_pitch;
+  const int64_t ahead = (end - begin) * b->in_pitch;
   octet sum = load_sums(p.sums, column, count);
   const octet carry = p.kind == SCAN ? load_sums(p.carry, column, count) : sum;
   for (int64_t row = begin; row < end; row++) {
     const char *in = b->in + row * b->in_pitch + left;
     __builtin_prefetch(in + ahead, 0, 2);
+    if (p.kind != ADD_UP)
+      __builtin_prefetch(b->out + (row + end - begin) * b->out_pitch + left, 0, 2);
     if (p.kind == SCAN_SEGMENTS) {
       const int64_t head = p.heads[row];
       start += p.starts.pitch & -head;
@@ -67,24 +61,13 @@ PGC_INLINE void run_pass(const pgc_block *block, pass p) {
 
 typedef void total_function(const pgc_block *block, void *total);
 
-// Narrow rows, which are dense here, are summed many to a row; those sums are then added pairwise.
-static void fold(const pgc_block *b, double *total, total_function *add_up) {
-  enum { WIDTH = 8 * PGC_NARROW_COLUMNS };
-  int64_t together = 8;
-  if (b->columns > PGC_NARROW_COLUMNS || b->rows < 4 * together) {
-    add_up(b, total);
-    return;
-  }
-  while (2 * together * b->columns <= WIDTH && 8 * together <= b->rows) together *= 2;
-  pgc_block wide = *b;
-  wide.rows /= together, wide.columns *= together, wide.in_pitch *= together;
-  const pgc_block rest = pgc_part(b, wide.rows * together, b->rows % together);
-  double sums[WIDTH];
-  add_up(&wide, sums);
-  add_up(&rest, total);
-  for (int64_t half = wide.columns / 2; half >= b->columns; half /= 2)
-    for (int64_t c = 0; c < half; c++) sums[c] += sums[half + c];
-  for (int64_t c = 0; c < b->columns; c++) total[c] += sums[c];
+__attribute__((noinline)) static void add_sums(void *restrict sums, const void *later,
+                                               int64_t count) {
+  for (int64_t c = 0; c < count; c++) ((double *)sums)[c] += ((const double *)later)[c];
+}
+
+static void fold(const pgc_block *b, void *total, total_function *add_up) {
+  pgc_fold_widened(b, total, sizeof(double), add_up, add_sums);
 }
 
 PGC_INLINE void fold_segment(const pgc_block *b, const char *in, int64_t rows, const char *start,
@@ -119,30 +102,68 @@ PGC_INLINE void fold_segments(const pgc_block *block, const int64_t *offsets, in
   }
 }
 
-static void add_to_carry(double *restrict carry, const double *sums, int64_t count) {
-  for (int64_t c = 0; c < count; c++) carry[c] += sums[c];
+// Two columns, which are dense here, would leave most of an octet idle.
+PGC_INLINE void total(const pgc_block *b, double *sums, pgc_type type) {
+  if (b->columns == 2)
+    running_total(b, sums, type, 2);
+  else
+    run_pass(b, (pass){.kind = ADD_UP, .type = type, .sums = sums});
 }
 
-#define DEFINE(E, T)                                                                           \
-  static void total_##E(const pgc_block *b, void *total) {                                     \
-    run_pass(b, (pass){.kind = ADD_UP, .type = (T), .sums = total});                           \
-  }                                                                                            \
-  static void fold_##E(const pgc_block *b, void *total) { fold(b, total, total_##E); }         \
-  static void scan_##E(const pgc_block *b, void *carry) {                                      \
-    run_pass(b, (pass){.kind = SCAN, .type = (T), .sums = b->spare, .carry = carry});          \
-    add_to_carry(carry, b->spare, b->columns);                                                 \
-  }                                                                                            \
-  static void scan_segments_##E(const pgc_block *b, const uint8_t *heads, pgc_starts starts) { \
-    run_pass(b, (pass){SCAN_SEGMENTS, T, b->spare, NULL, heads, starts});                      \
-  }                                                                                            \
-  static void fold_segments_##E(const pgc_block *b, const int64_t *offsets, int64_t count,     \
-                                pgc_starts starts) {                                           \
-    fold_segments(b, offsets, count, starts, T, total_##E);                                    \
+PGC_INLINE void scan(const pgc_block *b, double *carry, pgc_type type) {
+  if (b->columns == 2) {
+    running_scan(b, carry, type, 2);
+  } else {
+    run_pass(b, (pass){.kind = SCAN, .type = type, .sums = b->spare, .carry = carry});
+    add_sums(carry, b->spare, b->columns);
+  }
+}
+
+#define KERNEL __attribute__((noinline)) static void
+#define DEFINE(E, T)                                                                      \
+  KERNEL total_##E(const pgc_block *b, void *sums) { total(b, sums, T); }                 \
+  KERNEL fold_##E(const pgc_block *b, void *sums) { fold(b, sums, total_##E); }           \
+  KERNEL scan_##E(const pgc_block *b, void *carry) { scan(b, carry, T); }                 \
+  KERNEL scan_segments_##E(const pgc_block *b, const uint8_t *heads, pgc_starts starts) { \
+    run_pass(b, (pass){SCAN_SEGMENTS, T, b->spare, NULL, heads, starts});                 \
+  }                                                                                       \
+  KERNEL fold_segments_##E(const pgc_block *b, const int64_t *offsets, int64_t count,     \
+                           pgc_starts starts) {                                           \
+    fold_segments(b, offsets, count, starts, T, total_##E);                               \
   }
 REAL_TYPES(DEFINE)
 
-#define ADD(E, T)                              \
-  set->algebra[PGC_ALGEBRA_fadd_##E].columns = \
-      (pgc_loops){fold_##E, total_##E, scan_##E, scan_segments_##E, fold_segments_##E};
+static const pgc_block *in_parts(const pgc_block *b, pgc_block *parts) {
+  *parts = *b;
+  parts->columns *= 2;
+  return parts;
+}
 
-void PGC_ADD_KERNELS(column_sums, PGC_ISA)(pgc_kernel_set *set) { REAL_TYPES(ADD) }
+#define PARTS_OF(b) in_parts(b, &(pgc_block){0})
+#define DEFINE_COMPLEX(E, part)                                                           \
+  KERNEL total_##E(const pgc_block *b, void *sums) { total_##part(PARTS_OF(b), sums); }   \
+  KERNEL fold_##E(const pgc_block *b, void *sums) { fold_##part(PARTS_OF(b), sums); }     \
+  KERNEL scan_##E(const pgc_block *b, void *carry) { scan_##part(PARTS_OF(b), carry); }   \
+  KERNEL scan_segments_##E(const pgc_block *b, const uint8_t *heads, pgc_starts starts) { \
+    scan_segments_##part(PARTS_OF(b), heads, starts);                                     \
+  }                                                                                       \
+  KERNEL fold_segments_##E(const pgc_block *b, const int64_t *offsets, int64_t count,     \
+                           pgc_starts starts) {                                           \
+    fold_segments_##part(PARTS_OF(b), offsets, count, starts);                            \
+  }
+DEFINE_COMPLEX(c64, f32)
+DEFINE_COMPLEX(c128, f64)
+
+#define LOOPS(E) ((pgc_loops){fold_##E, total_##E, scan_##E, scan_segments_##E, fold_segments_##E})
+#define ADD(E, T) set->algebra[PGC_ALGEBRA_fadd_##E].columns = LOOPS(E);
+
+static void set_complex(pgc_kernels *kernels, pgc_loops loops) {
+  kernels->row = kernels->columns = loops;
+  kernels->scan_matches_total = true;
+}
+
+void PGC_ADD_KERNELS(column_sums, PGC_ISA)(pgc_kernel_set *set) {
+  REAL_TYPES(ADD)
+  set_complex(&set->algebra[PGC_ALGEBRA_cadd_c64], LOOPS(c64));
+  set_complex(&set->algebra[PGC_ALGEBRA_cadd_c128], LOOPS(c128));
+}

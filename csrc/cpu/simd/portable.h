@@ -3,6 +3,7 @@
 #define PGC_CPU_SIMD_PORTABLE_H
 
 enum { LANES = 2 };
+#define EACH_LANE(F) F(0), F(1)
 typedef double vector __attribute__((vector_size(16)));
 
 #include "cpu/simd/lanes.h"
@@ -19,25 +20,15 @@ PGC_INLINE vector vector_add_in(unsigned lanes, vector earlier, vector x) {
   return vector_choose(lanes, earlier + x, x);
 }
 
-PGC_INLINE unsigned vector_zeros(vector x) { return (x[0] == 0 ? 1U : 0) | (x[1] == 0 ? 2U : 0); }
-
-PGC_INLINE vector vector_last(vector x) { return vector_splat(x[1]); }
-
-PGC_INLINE vector vector_from_left_half(vector x, int span) {
-  return (void)span, vector_splat(x[0]);
-}
-
-// The 16-bit conversions are too long to repeat for every lane of every loop.
-__attribute__((noinline, unused)) static double widen(uint16_t bits, pgc_type type) {
-  return type == PGC_F16 ? pgc_half_to_float(bits) : pgc_bfloat_to_float(bits);
-}
-__attribute__((noinline, unused)) static uint16_t narrow(double value, pgc_type type) {
-  return type == PGC_F16 ? pgc_double_to_half(value) : pgc_double_to_bfloat(value);
+PGC_INLINE unsigned vector_less(vector a, vector b) {
+  return (a[0] < b[0] ? 1U : 0) | (a[1] < b[1] ? 2U : 0);
 }
 
 PGC_INLINE double load_lane(const void *at, pgc_type type, int lane) {
   if (type == PGC_F64) return ((const double *)at)[lane];
-  return type == PGC_F32 ? ((const float *)at)[lane] : widen(((const uint16_t *)at)[lane], type);
+  if (type == PGC_F32) return ((const float *)at)[lane];
+  const uint16_t bits = ((const uint16_t *)at)[lane];
+  return type == PGC_F16 ? pgc_half_to_float(bits) : pgc_bfloat_to_float(bits);
 }
 
 PGC_INLINE void store_lane(void *at, pgc_type type, int lane, double value) {
@@ -46,16 +37,32 @@ PGC_INLINE void store_lane(void *at, pgc_type type, int lane, double value) {
   else if (type == PGC_F32)
     ((float *)at)[lane] = (float)value;
   else
-    ((uint16_t *)at)[lane] = narrow(value, type);
+    ((uint16_t *)at)[lane] =
+        type == PGC_F16 ? pgc_double_to_half(value) : pgc_double_to_bfloat(value);
 }
 
-PGC_INLINE vector vector_load(const void *at, pgc_type type, unsigned lanes) {
+// Partial vectors and 16-bit floats take too much code to repeat in every loop.
+__attribute__((noinline)) static vector load_lanes(const void *at, pgc_type type, unsigned lanes) {
   return (vector){lanes & 1 ? load_lane(at, type, 0) : 0, lanes & 2 ? load_lane(at, type, 1) : 0};
 }
 
-PGC_INLINE void vector_store(void *at, pgc_type type, vector x, unsigned lanes) {
+__attribute__((noinline)) static void store_lanes(void *at, pgc_type type, vector x,
+                                                  unsigned lanes) {
   if (lanes & 1) store_lane(at, type, 0, x[0]);
   if (lanes & 2) store_lane(at, type, 1, x[1]);
+}
+
+PGC_INLINE vector vector_load(const void *at, pgc_type type, unsigned lanes) {
+  if (whole(lanes) && pgc_size_of(type) > 2)
+    return (vector){load_lane(at, type, 0), load_lane(at, type, 1)};
+  return lanes ? load_lanes(at, type, lanes) : vector_splat(0);
+}
+
+PGC_INLINE void vector_store(void *at, pgc_type type, vector x, unsigned lanes) {
+  if (whole(lanes) && pgc_size_of(type) > 2)
+    store_lane(at, type, 0, x[0]), store_lane(at, type, 1, x[1]);
+  else if (lanes)
+    store_lanes(at, type, x, lanes);
 }
 
 #endif

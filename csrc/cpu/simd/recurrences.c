@@ -1,8 +1,8 @@
-// Linear recurrences of real floats, an octet at a time.
-//
-// The vector code leaves out the monoid's care for zeros and infinities. That care changes only
-// results that would not be finite, so whatever comes out so is done again by the general kernel.
-#include "cpu/simd/octet.h"
+// Linear recurrences of float32 and float64. This is core/monoids.h's affine monoid, on octets.
+#include <float.h>
+#include <stddef.h>
+
+#include "cpu/simd/heads.h"
 #include "cpu/tuning.h"
 
 // The maps h -> decay * h + offset.
@@ -10,87 +10,200 @@ typedef struct {
   octet decay, offset;
 } maps;
 
-PGC_INLINE maps compose_level(maps m, int span) {
-  const unsigned lanes = right_halves(span);
-  const octet product = multiply(from_left_half(m.decay, span), m.decay);
-  return (maps){choose(lanes, product, m.decay),
-                add_in(lanes, multiply(m.decay, from_left_half(m.offset, span)), m.offset)};
+// In the given lanes, the later map applied to `state`; in the others, its offset. Care is needed
+// only where the result would otherwise not be finite: a state of zero under an infinite decay.
+PGC_INLINE octet apply(unsigned lanes, octet state, maps later, bool careful) {
+  const octet zero = splat(0), nothing = splat(-0.0);
+  octet kept = if_equal(later.decay, zero, nothing, multiply(later.decay, state));
+  if (careful)
+    kept = if_equal(state, zero, if_equal(magnitude(later.decay), splat(INFINITY), nothing, kept),
+                    kept);
+  return add_in(lanes, kept, later.offset);
 }
 
-PGC_INLINE maps scan_maps(maps m) {
-  return compose_level(compose_level(compose_level(m, 2), 4), 8);
+PGC_INLINE maps compose(unsigned lanes, maps earlier, maps later, bool careful) {
+  const octet zero = splat(0);
+  octet product = multiply(earlier.decay, later.decay);
+  if (careful)
+    product = if_equal(earlier.decay, zero, zero, if_equal(later.decay, zero, zero, product));
+  return (maps){choose(lanes, product, later.decay), apply(lanes, earlier.offset, later, careful)};
 }
 
-PGC_INLINE maps load_maps(const pgc_block *b, int64_t i, pgc_type type) {
-  const char *in = b->in + i * pgc_size_of(type), *decay = b->decay + i * b->decay_pitch;
+PGC_INLINE maps compose_halves(maps m, int span, bool careful) {
+  const maps left = {from_left_half(m.decay, span), from_left_half(m.offset, span)};
+  return compose(right_halves(span), left, m, careful);
+}
+
+PGC_INLINE maps scan_maps(maps m, bool careful) {
+  return compose_halves(compose_halves(compose_halves(m, 2, careful), 4, careful), 8, careful);
+}
+
+__attribute__((noinline, cold)) static octet advance_carefully(octet decay, octet offset,
+                                                               octet state) {
+  return apply(ALL_LANES, state, scan_maps((maps){decay, offset}, true), true);
+}
+
+// The values after each of an octet of rows, from the state before it in every lane.
+PGC_INLINE octet advance(maps m, octet state) {
+  const octet quick = apply(ALL_LANES, state, scan_maps(m, false), false);
+  return all_finite(quick) ? quick : advance_carefully(m.decay, m.offset, state);
+}
+
+// Padded with the identity.
+PGC_INLINE maps load_rows(const pgc_block *b, int64_t row, int64_t count, pgc_type type) {
+  const char *in = b->in + row * pgc_size_of(type), *decay = b->decay + row * b->decay_pitch;
   __builtin_prefetch(in + PGC_PREFETCH_BYTES);
-  return (maps){b->decay_pitch ? load(decay, PGC_F64) : splat(*(const double *)decay),
-                load(in, type)};
+  const octet decays =
+      b->decay_pitch ? load_some(decay, PGC_F64, count) : splat(*(const double *)decay);
+  return (maps){choose(first_lanes(count), decays, splat(1)), load_padded(in, type, count, -0.0)};
 }
 
-PGC_INLINE void scan_row(const pgc_block *block, pgc_affine_acc *carry, pgc_type type,
-                         const pgc_loops *general) {
+// A head becomes the constant map to its own first value. `reader` is NULL if there are none.
+PGC_INLINE octet row_step(const pgc_block *b, head_reader *reader, int64_t row, int64_t count,
+                          octet state, pgc_type type) {
+  maps m = load_rows(b, row, count, type);
+  if (reader) {
+    const unsigned heads = head_lanes(reader, row, count);
+    m.offset = apply(heads, start_lanes(reader, row), m, true);
+    m.decay = choose(heads, splat(0), m.decay);
+  }
+  state = advance(m, state);
+  __builtin_prefetch(b->out + row * pgc_size_of(type) + PGC_PREFETCH_BYTES);
+  store_some(b->out + row * pgc_size_of(type), type, state, count);
+  return splat_last(state);
+}
+
+PGC_INLINE double scan_row(const pgc_block *block, head_reader *reader, double start,
+                           pgc_type type) {
   const pgc_block b = *block;
-  for (int64_t i = 0; i < b.rows; i += 8) {
-    octet state = splat(carry->offset);
-    for (; i + 8 <= b.rows; i += 8) {
-      const maps element = load_maps(&b, i, type), local = scan_maps(element);
-      const octet h = add(multiply(local.decay, state), local.offset);
-      if (!all_finite(h)) break;
-      const octet result = choose(zero_lanes(element.decay), element.offset, h);
-      store_some(b.out + i * pgc_size_of(type), type, result, 8);
-      state = splat_last(h);
-    }
-    *carry = pgc_affine_lift(first_of(state));
-    const pgc_block rest = pgc_part(block, i, pgc_least(8, b.rows - i));
-    if (rest.rows) general->scan(&rest, carry);
-  }
+  octet state = splat(start);
+  int64_t row = 0;
+  for (; row + 8 <= b.rows; row += 8) state = row_step(&b, reader, row, 8, state, type);
+  if (row < b.rows) state = row_step(&b, reader, row, b.rows - row, state, type);
+  return first_of(state);
 }
 
-// Leaves are short, because a long product of decays lingers among the slow subnormal numbers.
-PGC_INLINE pgc_affine_acc fold_leaf(const pgc_block *b, pgc_type type, const pgc_loops *general) {
+PGC_INLINE void scan_row_segments(const pgc_block *b, const uint8_t *heads, pgc_starts starts,
+                                  pgc_type type) {
+  _Alignas(64) double room[STRETCH];
+  starts.data += offsetof(pgc_affine_acc, offset);
+  head_reader reader = read_heads(heads, b->rows, starts, room);
+  scan_row(b, &reader, 0, type);
+}
+
+// A long product of decays would linger among the subnormal numbers, which are very slow.
+PGC_INLINE maps flush_decay(maps m) {
+  m.decay = if_less(magnitude(m.decay), splat(DBL_MIN), splat(0), m.decay);
+  return m;
+}
+
+// Only the last lane of `all` means anything. What is not finite is left to the general kernel.
+PGC_INLINE void total_row(const pgc_block *block, pgc_affine_acc *total, pgc_type type) {
+  const pgc_block b = *block;
   maps all = {splat(1), splat(-0.0)};
-  for (int64_t i = 0; i + 8 <= b->rows; i += 8) {
-    const maps local = scan_maps(load_maps(b, i, type));
-    all.offset = add(multiply(local.decay, all.offset), local.offset);
-    all.decay = multiply(all.decay, local.decay);
-  }
-  pgc_affine_acc total = {first_of(splat_last(all.decay)), first_of(splat_last(all.offset))};
-  if (b->rows % 8 || !isfinite(total.decay) || !isfinite(total.offset)) general->fold(b, &total);
-  return total;
+  int64_t row = 0;
+  for (; row + 8 <= b.rows; row += 8)
+    all =
+        flush_decay(compose(ALL_LANES, all, scan_maps(load_rows(&b, row, 8, type), false), false));
+  all = compose(ALL_LANES, all, scan_maps(load_rows(&b, row, b.rows - row, type), false), false);
+  *total = pgc_affine_element(first_of(splat_last(all.decay)), first_of(splat_last(all.offset)));
 }
 
-PGC_INLINE void fold_row(const pgc_block *b, pgc_affine_acc *total, pgc_type type,
-                         const pgc_loops *general, void (*recurse)(const pgc_block *, void *)) {
-  enum { LEAF = 8 * PGC_SERIAL_ROWS };
-  if (b->rows <= LEAF) {
-    *total = fold_leaf(b, type, general);
-    return;
-  }
-  const int64_t half = pgc_pieces(b->rows / 2, LEAF) * LEAF;
-  const pgc_block left = pgc_part(b, 0, half), right = pgc_part(b, half, b->rows - half);
-  pgc_affine_acc later;
-  recurse(&left, total);
-  recurse(&right, &later);
-  *total = pgc_affine_combine(*total, later);
+DEFINE_SHUFFLE(interleave_fronts, 0x08192a3b)
+DEFINE_SHUFFLE(interleave_backs, 0x4c5d6e7f)
+
+// Accumulators lie in memory as pairs of a decay and an offset.
+PGC_INLINE maps load_maps(const void *accumulators, int64_t column, int64_t count) {
+  const char *at = (const char *)((const pgc_affine_acc *)accumulators + column);
+  const int64_t front = pgc_least(2 * count, 8);
+  const octet a = load_some(at, PGC_F64, front), b = load_some(at + 64, PGC_F64, 2 * count - front);
+  return (maps){even_lanes(a, b), odd_lanes(a, b)};
 }
 
-#define DEFINE(E, T)                                                                    \
-  static pgc_loops general_##E;                                                         \
-  static void scan_row_##E(const pgc_block *b, void *carry) {                           \
-    scan_row(b, carry, T, &general_##E);                                                \
-  }                                                                                     \
-  __attribute__((noinline)) static void fold_row_##E(const pgc_block *b, void *total) { \
-    fold_row(b, total, T, &general_##E, fold_row_##E);                                  \
-  }
-REAL_TYPES(DEFINE)
+PGC_INLINE void store_maps(void *accumulators, int64_t column, maps m, int64_t count) {
+  char *at = (char *)((pgc_affine_acc *)accumulators + column);
+  const int64_t front = pgc_least(2 * count, 8);
+  store_some(at, PGC_F64, interleave_fronts(m.decay, m.offset), front);
+  store_some(at + 64, PGC_F64, interleave_backs(m.decay, m.offset), 2 * count - front);
+}
 
-#define ADD(E, T)                                  \
-  row = &set->algebra[PGC_ALGEBRA_affine_##E].row; \
-  general_##E = *row;                              \
-  row->scan = scan_row_##E, row->total = fold_row_##E;
+// Takes a band of rows of one octet of columns into `acc`. A scan needs no product of decays.
+PGC_INLINE void walk_down(const pgc_block *b, int64_t begin, int64_t end, int64_t column,
+                          int64_t count, void *acc, bool scans, pgc_type type) {
+  const int64_t left = column * pgc_size_of(type), ahead = (end - begin) * b->in_pitch;
+  maps all = load_maps(acc, column, count);
+  for (int64_t row = begin; row < end; row++) {
+    const char *in = b->in + row * b->in_pitch + left;
+    __builtin_prefetch(in + ahead, 0, 2);
+    const maps m = {load_some(b->decay + row * b->decay_pitch + 8 * column, PGC_F64, count),
+                    load_some(in, type, count)};
+    if (scans) {
+      all.offset = apply(ALL_LANES, all.offset, m, true);
+      store_some(b->out + row * b->out_pitch + left, type, all.offset, count);
+    } else {
+      all = flush_decay(compose(ALL_LANES, all, m, true));
+    }
+  }
+  store_maps(acc, column, all, count);
+}
+
+PGC_INLINE void walk_columns(const pgc_block *block, void *acc, bool scans, pgc_type type) {
+  const pgc_block b = *block;
+  const int64_t band = band_rows(&b);
+  for (int64_t begin = 0; begin < b.rows; begin += band) {
+    const int64_t end = pgc_least(begin + band, b.rows);
+    int64_t c = 0;
+    for (; c + 8 <= b.columns; c += 8) walk_down(&b, begin, end, c, 8, acc, scans, type);
+    if (c < b.columns) walk_down(&b, begin, end, c, b.columns - c, acc, scans, type);
+  }
+}
+
+static void scan_each_segment(const pgc_block *b, const uint8_t *heads, pgc_starts starts,
+                              void (*scan)(const pgc_block *, void *)) {
+  for (int64_t begin = 0, end = 1; begin < b->rows; begin = end++, starts.data += starts.pitch) {
+    while (end < b->rows && !heads[end]) end++;
+    const pgc_block segment = pgc_part(b, begin, end - begin);
+    scan(&segment, memcpy(b->spare, starts.data, (size_t)b->columns * sizeof(pgc_affine_acc)));
+  }
+}
+
+#define DEFINE(E, T)                                                                               \
+  static void (*general_total_##E)(const pgc_block *, void *);                                     \
+  static void total_row_##E(const pgc_block *b, void *result) {                                    \
+    pgc_affine_acc *total = result;                                                                \
+    total_row(b, total, T);                                                                        \
+    if (!isfinite(total->decay) || !isfinite(total->offset)) general_total_##E(b, total);          \
+  }                                                                                                \
+  static void scan_row_##E(const pgc_block *b, void *result) {                                     \
+    pgc_affine_acc *carry = result;                                                                \
+    carry->offset = scan_row(b, NULL, carry->offset, T);                                           \
+  }                                                                                                \
+  static void scan_row_segments_##E(const pgc_block *b, const uint8_t *heads, pgc_starts starts) { \
+    scan_row_segments(b, heads, starts, T);                                                        \
+  }                                                                                                \
+  static void total_columns_##E(const pgc_block *b, void *total) {                                 \
+    for (int64_t c = 0; c < b->columns; c++) ((pgc_affine_acc *)total)[c] = pgc_affine_identity(); \
+    walk_columns(b, total, false, T);                                                              \
+  }                                                                                                \
+  __attribute__((noinline)) static void scan_columns_##E(const pgc_block *b, void *carry) {        \
+    walk_columns(b, carry, true, T);                                                               \
+  }                                                                                                \
+  static void scan_column_segments_##E(const pgc_block *b, const uint8_t *heads,                   \
+                                       pgc_starts starts) {                                        \
+    scan_each_segment(b, heads, starts, scan_columns_##E);                                         \
+  }
+DEFINE(f32, PGC_F32)
+DEFINE(f64, PGC_F64)
+
+// A recurrence is never reduced.
+#define ADD(E)                                                                     \
+  general_total_##E = set->algebra[PGC_ALGEBRA_affine_##E].row.total;              \
+  set->algebra[PGC_ALGEBRA_affine_##E].row =                                       \
+      (pgc_loops){NULL, total_row_##E, scan_row_##E, scan_row_segments_##E, NULL}; \
+  set->algebra[PGC_ALGEBRA_affine_##E].columns =                                   \
+      (pgc_loops){NULL, total_columns_##E, scan_columns_##E, scan_column_segments_##E, NULL};
 
 void PGC_ADD_KERNELS(recurrences, PGC_ISA)(pgc_kernel_set *set) {
-  pgc_loops *row = NULL;
-  REAL_TYPES(ADD)
+  ADD(f32)
+  ADD(f64)
 }

@@ -1,60 +1,19 @@
 // Sums of real floats along one contiguous row, accumulated in float64.
-//
-// A scan's output is carry + (running + local): `local` is the scan within an octet and `running`
-// the sum of the block's earlier octets. Each level goes on from its own last value, so with these
-// parentheses a sum of non-negative numbers never steps down and stays level across a zero.
-#include "cpu/simd/octet.h"
-#include "cpu/tuning.h"
+#include <float.h>
 
-PGC_INLINE octet scan_octet(octet x) {
-  x = add_in(right_halves(2), from_left_half(x, 2), x);
-  x = add_in(right_halves(4), from_left_half(x, 4), x);
-  return add_in(right_halves(8), from_left_half(x, 8), x);
-}
-
-PGC_INLINE octet sum_lanes(octet x) { return splat_last(scan_octet(x)); }
-
-PGC_INLINE void scan_step(const char *in, char *out, pgc_type type, int64_t count, octet carry,
-                          octet *running) {
-  const octet local = scan_octet(load_padded(in, type, count, -0.0));
-  store_some(out, type, add(carry, add(*running, local)), count);
-  *running = add(*running, splat_last(local));
-}
-
-PGC_INLINE void scan(const pgc_block *block, double *carry, pgc_type type) {
-  const int64_t rows = block->rows, size = pgc_size_of(type);
-  const char *in = block->in;
-  char *out = block->out;
-  const octet before = splat(*carry);
-  octet running = splat(-0.0);
-  int64_t i = 0;
-  for (; i + 8 <= rows; i += 8) scan_step(in + i * size, out + i * size, type, 8, before, &running);
-  if (i < rows) scan_step(in + i * size, out + i * size, type, rows - i, before, &running);
-  *carry += first_of(running);
-}
-
-PGC_INLINE double total(const pgc_block *block, pgc_type type) {
-  const int64_t rows = block->rows, size = pgc_size_of(type);
-  octet running = splat(-0.0);
-  int64_t i = 0;
-  for (; i + 8 <= rows; i += 8) {
-    __builtin_prefetch(block->in + i * size + PGC_PREFETCH_BYTES);
-    running = add(running, scan_octet(load(block->in + i * size, type)));
-  }
-  running = add(running, scan_octet(load_padded(block->in + i * size, type, rows - i, -0.0)));
-  return first_of(splat_last(running));
-}
-
-// One bit for each of eight bytes that are 0 or 1.
-PGC_INLINE unsigned head_lanes(const uint8_t *heads) {
-  return (unsigned)(pgc_load_bits(heads, PGC_U64).low * UINT64_C(0x0102040810204080) >> 56);
-}
+#include "cpu/simd/heads.h"
+#include "cpu/simd/running.h"
 
 // A lane takes nothing in from before a head. `cut` marks the lanes with a head at or before them
 // in their span. Returns the octet's last value in every lane.
-PGC_INLINE octet segments_step(const char *in, char *out, pgc_type type, int64_t count,
-                               unsigned heads, octet start, octet running) {
-  octet x = add_in(heads, start, load_some(in, type, count));
+PGC_INLINE octet segments_step(const pgc_block *b, head_reader *reader, int64_t row, int64_t count,
+                               octet running, pgc_type type) {
+  const int64_t at = row * pgc_size_of(type);
+  __builtin_prefetch(b->in + at + PGC_PREFETCH_BYTES);
+  __builtin_prefetch(b->out + at + PGC_PREFETCH_BYTES);
+  const unsigned heads = head_lanes(reader, row, count);
+  const octet starts = start_lanes(reader, row);
+  octet x = add_in(heads, starts, load_some(b->in + at, type, count));
   unsigned cut = heads;
   x = add_in(right_halves(2) & ~cut, from_left_half(x, 2), x);
   cut |= (cut & 0x55) << 1;
@@ -62,27 +21,19 @@ PGC_INLINE octet segments_step(const char *in, char *out, pgc_type type, int64_t
   cut |= (cut & 0x22) * 6;
   x = add_in(right_halves(8) & ~cut, from_left_half(x, 8), x);
   x = add_in(~heads & (heads - 1), running, x);
-  store_some(out, type, x, count);
+  store_some(b->out + at, type, x, count);
   return splat_last(x);
 }
 
-PGC_INLINE void scan_segments(const pgc_block *block, const uint8_t *heads, double initial,
+PGC_INLINE void scan_segments(const pgc_block *block, const uint8_t *heads, pgc_starts starts,
                               pgc_type type) {
-  const int64_t rows = block->rows, size = pgc_size_of(type);
-  const char *in = block->in;
-  char *out = block->out;
-  const octet start = splat(initial);
-  octet running = start;
-  int64_t i = 0;
-  for (; i + 8 <= rows; i += 8) {
-    __builtin_prefetch(in + i * size + PGC_PREFETCH_BYTES);
-    running = segments_step(in + i * size, out + i * size, type, 8, head_lanes(heads + i), start,
-                            running);
-  }
-  uint8_t last_heads[8] = {0};
-  memcpy(last_heads, heads + i, (size_t)(rows - i));
-  segments_step(in + i * size, out + i * size, type, rows - i, head_lanes(last_heads), start,
-                running);
+  const pgc_block b = *block;
+  _Alignas(64) double room[STRETCH];
+  head_reader reader = read_heads(heads, b.rows, starts, room);
+  octet running = splat(0);
+  int64_t row = 0;
+  for (; row + 8 <= b.rows; row += 8) running = segments_step(&b, &reader, row, 8, running, type);
+  if (row < b.rows) segments_step(&b, &reader, row, b.rows - row, running, type);
 }
 
 // A leaf of the pairwise sum, in 32 interleaved parts.
@@ -90,6 +41,7 @@ PGC_INLINE octet fold_leaf(const char *in, int64_t count, pgc_type type) {
   const int64_t size = pgc_size_of(type);
   octet a = splat(-0.0), b = a, c = a, d = a;
   for (; count >= 32; count -= 32, in += 32 * size) {
+#pragma GCC unroll 4
     for (int64_t line = 0; line < 32 * size; line += 64)
       __builtin_prefetch(in + line + PGC_PREFETCH_BYTES);
     a = add(a, load(in, type));
@@ -101,65 +53,120 @@ PGC_INLINE octet fold_leaf(const char *in, int64_t count, pgc_type type) {
   return add(add(add(a, load_padded(in, type, count, -0.0)), b), add(c, d));
 }
 
-typedef double fold_function(const char *in, int64_t count);
+// Leaves eight partial sums in `sums`.
+typedef void fold_function(const char *in, int64_t count, octet *sums);
 
-PGC_INLINE double fold(const char *in, int64_t count, pgc_type type, fold_function *recurse) {
-  if (count <= 32 * PGC_SERIAL_ROWS) return first_of(sum_lanes(fold_leaf(in, count, type)));
+PGC_INLINE void fold(const char *in, int64_t count, octet *sums, pgc_type type,
+                     fold_function *recurse) {
+  if (count <= 32 * PGC_SERIAL_ROWS) {
+    *sums = fold_leaf(in, count, type);
+    return;
+  }
   const int64_t half = count / 64 * 32;
-  const double left = recurse(in, half);
-  return left + recurse(in + half * pgc_size_of(type), count - half);
+  octet later;
+  recurse(in, half, sums);
+  recurse(in + half * pgc_size_of(type), count - half, &later);
+  *sums = add(*sums, later);
 }
 
-// Up to two octets are read without a branch on the length, which irregular ones would mispredict.
+// The sums of neighbouring lanes: those of `a`, then those of `b`.
+PGC_INLINE octet add_pairs(octet a, octet b) { return add(even_lanes(a, b), odd_lanes(a, b)); }
+
+// Lane i is the sum of the lanes of sums[i].
+PGC_INLINE octet add_across(const octet *sums) {
+  return add_pairs(add_pairs(add_pairs(sums[0], sums[1]), add_pairs(sums[2], sums[3])),
+                   add_pairs(add_pairs(sums[4], sums[5]), add_pairs(sums[6], sums[7])));
+}
+
+PGC_INLINE octet load_starts(pgc_starts starts, int64_t first, int64_t count) {
+  if (starts.pitch) return load_some(starts.data + first * starts.pitch, PGC_F64, count);
+  return splat(*(const double *)starts.data);
+}
+
+static void finish_sums(const octet *sums, const int64_t *offsets, int64_t count, pgc_starts starts,
+                        bool has_initial, octet *results) {
+  *results = add(load_starts(starts, 0, count), add_across(sums));
+  // Only an empty segment's -0.0 needs changing, so lengths are looked at only where there is a
+  // zero.
+  unsigned empty =
+      has_initial ? 0 : less_lanes(magnitude(*results), splat(DBL_MIN)) & first_lanes(count);
+  if (!empty) return;
+  for (int64_t i = 0; i < count; i++) empty &= ~((unsigned)(offsets[i] != offsets[i + 1]) << i);
+  *results = choose(empty, splat(0), *results);
+}
+
+// Segments all of 2 or all of 4 elements fill octets as they lie. Returns how many were done.
+PGC_INLINE int64_t fold_even_segments(const pgc_block *b, int64_t length, int64_t count,
+                                      pgc_starts starts, pgc_type type) {
+  const int64_t step = 8 * pgc_size_of(type);
+  for (int64_t i = 0; i < count / 8; i++) {
+    const char *in = b->in + i * length * step;
+    __builtin_prefetch(in + PGC_PREFETCH_BYTES), __builtin_prefetch(in + 64 + PGC_PREFETCH_BYTES);
+    octet sums = add_pairs(load(in, type), load(in + step, type));
+    if (length == 4)
+      sums = add_pairs(sums, add_pairs(load(in + 2 * step, type), load(in + 3 * step, type)));
+    store_some(b->out + i * step, type, add(load_starts(starts, 8 * i, 8), sums), 8);
+  }
+  return count / 8 * 8;
+}
+
+// Eight segments are summed across their lanes together. Up to two octets of one are read without
+// a branch on its length, which irregular lengths would mispredict.
 PGC_INLINE void fold_segments(const pgc_block *block, const int64_t *offsets, int64_t count,
                               pgc_starts starts, pgc_type type, fold_function *fold_long) {
   const pgc_block b = *block;
   const int64_t size = pgc_size_of(type), origin = offsets[0];
-  for (int64_t first = 0; first < count; first += 8) {
+  int64_t any = 0, all = -1;  // the bits of the lengths
+  for (int64_t s = 0; s < count; s++)
+    any |= offsets[s + 1] - offsets[s], all &= offsets[s + 1] - offsets[s];
+  const bool even = any == all && (any == 2 || any == 4);
+  int64_t first = even ? fold_even_segments(&b, any, count, starts, type) : 0;
+  octet sums[8] = {0}, results;
+  for (; first < count; first += 8) {
     const int64_t batch = pgc_least(8, count - first);
-    double sums[8] = {0};
-    for (int64_t s = first; s < first + batch; s++) {
-      const char *in = b.in + (offsets[s] - origin) * size;
-      const int64_t length = offsets[s + 1] - offsets[s], front = pgc_least(length, 8);
+    for (int64_t s = 0; s < batch; s++) {
+      const char *in = b.in + (offsets[first + s] - origin) * size;
+      const int64_t length = offsets[first + s + 1] - offsets[first + s],
+                    front = pgc_least(length, 8);
       __builtin_prefetch(in + PGC_PREFETCH_BYTES);
-      double sum = 0;
-      if (length > 16)
-        sum = fold_long(in, length);
+      if (any < 8)
+        sums[s] = load_padded(in, type, length, -0.0);
+      else if (length <= 16)
+        sums[s] = add(load_padded(in, type, front, -0.0),
+                      load_padded(in + 8 * size, type, length - front, -0.0));
       else
-        sum = first_of(sum_lanes(add(load_padded(in, type, front, -0.0),
-                                     load_padded(in + 8 * size, type, length - front, -0.0))));
-      sums[s - first] =
-          length == 0 && b.empty ? 0 : *(const double *)(starts.data + s * starts.pitch) + sum;
+        fold_long(in, length, &sums[s]);
     }
-    store_some(b.out + first * size, type, load((const char *)sums, PGC_F64), batch);
+    const pgc_starts own = {starts.data + first * starts.pitch, starts.pitch};
+    finish_sums(sums, offsets + first, batch, own, !b.empty, &results);
+    store_some(b.out + first * size, type, results, batch);
   }
 }
 
-// Segments that each have an initial value of their own are left to the general kernel.
-#define DEFINE(E, type)                                                                        \
-  static void (*scan_each_segment_##E)(const pgc_block *, const uint8_t *, pgc_starts);        \
-  __attribute__((noinline)) static double fold_range_##E(const char *in, int64_t count) {      \
-    return fold(in, count, type, fold_range_##E);                                              \
+#define DEFINE(E, T)                                                                           \
+  __attribute__((noinline)) static void fold_range_##E(const char *in, int64_t count,          \
+                                                       octet *sums) {                          \
+    fold(in, count, sums, T, fold_range_##E);                                                  \
   }                                                                                            \
-  static void fold_##E(const pgc_block *b, void *sum) {                                        \
-    *(double *)sum = fold_range_##E(b->in, b->rows);                                           \
+  static void fold_##E(const pgc_block *b, void *total) {                                      \
+    octet sums;                                                                                \
+    fold_range_##E(b->in, b->rows, &sums);                                                     \
+    *(double *)total = first_of(splat_last(scan_octet(sums, 1)));                              \
   }                                                                                            \
-  static void total_##E(const pgc_block *b, void *sum) { *(double *)sum = total(b, type); }    \
-  static void scan_##E(const pgc_block *b, void *carry) { scan(b, carry, type); }              \
+  static void total_##E(const pgc_block *b, void *total) { running_total(b, total, T, 1); }    \
+  static void scan_##E(const pgc_block *b, void *carry) { running_scan(b, carry, T, 1); }      \
   static void scan_segments_##E(const pgc_block *b, const uint8_t *heads, pgc_starts starts) { \
-    starts.pitch ? scan_each_segment_##E(b, heads, starts)                                     \
-                 : scan_segments(b, heads, *(const double *)starts.data, type);                \
+    scan_segments(b, heads, starts, T);                                                        \
   }                                                                                            \
   static void fold_segments_##E(const pgc_block *b, const int64_t *offsets, int64_t count,     \
                                 pgc_starts starts) {                                           \
-    fold_segments(b, offsets, count, starts, type, fold_range_##E);                            \
+    fold_segments(b, offsets, count, starts, T, fold_range_##E);                               \
   }
 REAL_TYPES(DEFINE)
 
-#define ADD(E, type)                                                            \
-  scan_each_segment_##E = set->algebra[PGC_ALGEBRA_fadd_##E].row.scan_segments; \
-  set->algebra[PGC_ALGEBRA_fadd_##E].scan_matches_total = true;                 \
-  set->algebra[PGC_ALGEBRA_fadd_##E].row =                                      \
+#define ADD(E, T)                                               \
+  set->algebra[PGC_ALGEBRA_fadd_##E].scan_matches_total = true; \
+  set->algebra[PGC_ALGEBRA_fadd_##E].row =                      \
       (pgc_loops){fold_##E, total_##E, scan_##E, scan_segments_##E, fold_segments_##E};
 
 void PGC_ADD_KERNELS(row_sums, PGC_ISA)(pgc_kernel_set *set) { REAL_TYPES(ADD) }
