@@ -93,6 +93,23 @@ def test_recurrences_across_tiles(threads, shape, axis):
     CPU.check("linear_recurrence", per_lane, x, axis=axis, initial=initial, reverse=True)
 
 
+@geometries
+@pytest.mark.parametrize(("narrow", "wide"), [("f2", "f8"), ("f4", "f8"), ("c8", "c16")])
+def test_sums_that_widen_as_they_load(shape, axis, narrow, wide):
+    a = awkward.with_nans(awkward.values("sum", narrow, shape), 20)
+    common = {"axis": axis, "dtype": wide, "ignore_nan": True, "initial": 2.0**40}
+    CPU.check("reduce", a, **common)
+    CPU.check("segmented_reduce", a, offsets=edge_offsets(shape[axis]), **common)
+
+
+@pytest.mark.parametrize("length", [2, 4])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_segments_that_fill_vectors_as_they_lie(instruction_sets, length, dtype):
+    a = awkward.values("sum", "f4", (1029, length))
+    for _ in instruction_sets():
+        CPU.check("reduce", a, axis=1, dtype=dtype, initial=np.arange(len(a)))
+
+
 def inexact_calls(a, axis):
     offsets = edge_offsets(a.shape[axis])
     return [

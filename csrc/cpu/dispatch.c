@@ -25,6 +25,19 @@ static pgc_kernel_set *offer(int which, const char *name) {
 
 #define ADD(file, isa) PGC_ADD_KERNELS(file, isa)(kernels);
 
+static void widen_sum(pgc_kernel_set *set, pgc_type type, pgc_algebra narrow, pgc_algebra wide) {
+  set->widening[type] = set->algebra[narrow];
+  set->widening[type].finish = set->algebra[wide].finish;
+}
+
+// Float sums accumulate in the widest type anyway.
+static void widen_float_sums(pgc_kernel_set *set) {
+  widen_sum(set, PGC_F16, PGC_ALGEBRA_fadd_f16, PGC_ALGEBRA_fadd_f64);
+  widen_sum(set, PGC_BF16, PGC_ALGEBRA_fadd_bf16, PGC_ALGEBRA_fadd_f64);
+  widen_sum(set, PGC_F32, PGC_ALGEBRA_fadd_f32, PGC_ALGEBRA_fadd_f64);
+  widen_sum(set, PGC_C64, PGC_ALGEBRA_cadd_c64, PGC_ALGEBRA_cadd_c128);
+}
+
 // Code that was built for an instruction set runs only where there is one, even to fill a table.
 static void build_sets(void) {
   pgc_kernel_set *kernels = offer(PORTABLE, "portable");
@@ -41,6 +54,7 @@ static void build_sets(void) {
     PGC_SIMD_FILES(ADD, avx512)
   }
 #endif
+  for (int which = 0; which < SETS; which++) widen_float_sums(&sets[which].kernels);
   int best = SETS - 1;
   while (!sets[best].available) best--;
   atomic_store(&in_use, &sets[best]);

@@ -16,6 +16,7 @@ typedef struct {
   int64_t in_pitch, out_pitch, decay_pitch;
   int64_t rows, columns;
   pgc_mode mode;
+  bool wide_out;          // float sums reduced to float64 or complex128, from a narrower type
   const pgc_bits *empty;  // the result of an empty segment; NULL if that is its start
   void *spare;            // room for a row of accumulators
 } pgc_block;
@@ -54,7 +55,8 @@ typedef struct {
   void (*clean)(void *to, const void *from, int64_t count, pgc_mode mode);  // NULL: never needed
 } pgc_kernels;
 
-// Sums of narrow integers into 64 bits have kernels that widen as they load.
+// Sums of narrow types into the widest of their kind have kernels that widen as they load. Those of
+// floats can only reduce.
 typedef struct {
   pgc_kernels algebra[PGC_ALGEBRA_COUNT];
   pgc_kernels widening[PGC_TYPE_COUNT];  // by input type; acc_size is 0 where there are none

@@ -14,17 +14,26 @@ static bool varies_in(const pgc_dims *dims, pgc_role role) {
   return false;
 }
 
+static bool is_integer(pgc_type type) { return type != PGC_BOOL && pgc_kind_of(type) < PGC_REAL; }
+
+static bool is_widening_sum(const pgc_job *job, pgc_type given) {
+  if (given == job->plan.type) return false;
+  if (pgc_kind_of(given) < PGC_REAL)
+    return job->plan.algebra == PGC_ALGEBRA_add_u64 && pgc_size_of(given) < 8;
+  const bool real = pgc_kind_of(given) == PGC_REAL;
+  return job->reduce && job->plan.algebra == (real ? PGC_ALGEBRA_fadd_f64 : PGC_ALGEBRA_cadd_c128);
+}
+
 static void choose_kernels(pgc_tiling *t) {
   const pgc_job *job = t->job;
   const pgc_kernel_set *set = pgc_kernels_in_use();
-  const pgc_type given = job->operand[PGC_IN].type;
-  const bool widens = job->plan.algebra == PGC_ALGEBRA_add_u64 && set->widening[given].acc_size;
-  const bool same_bits = pgc_size_of(given) == pgc_size_of(job->plan.type) && given != PGC_BOOL &&
-                         job->plan.type != PGC_BOOL && pgc_kind_of(given) < PGC_REAL &&
-                         pgc_kind_of(job->plan.type) < PGC_REAL;
-  t->kernels = widens ? &set->widening[given] : &set->algebra[job->plan.algebra];
+  const pgc_type given = job->operand[PGC_IN].type, result = job->plan.type;
+  const bool same_bits =
+      is_integer(given) && is_integer(result) && pgc_size_of(given) == pgc_size_of(result);
+  t->widens = is_widening_sum(job, given);
+  t->kernels = t->widens ? &set->widening[given] : &set->algebra[job->plan.algebra];
   t->loops = job->inner.size == 1 ? &t->kernels->row : &t->kernels->columns;
-  t->in_type = widens || same_bits ? given : job->plan.type;
+  t->in_type = t->widens || same_bits ? given : result;
 }
 
 static void choose_sizes(pgc_tiling *t) {
@@ -166,6 +175,7 @@ pgc_block pgc_open_input(const pgc_tiling *t, int thread, pgc_rect rect) {
                      .rows = rect.rows,
                      .columns = rect.columns,
                      .mode = job->plan.mode,
+                     .wide_out = t->widens,
                      .empty = job->operand[PGC_INITIAL].data ? NULL : &job->plan.empty,
                      .spare = pgc_row_of(t, thread, 0)};
   block.in_pitch = rect.columns * pgc_size_of(t->in_type);

@@ -27,6 +27,7 @@ typedef struct {
   const pgc_kernels *kernels;
   const pgc_loops *loops;
   pgc_type in_type;                 // as the kernels read it
+  bool widens;                      // that is narrower than the result type
   bool starts_vary;                 // `initial` differs from one row of results to another
   int64_t rows, results;            // of the whole job
   int64_t strip, strips;            // the columns of a full strip, and how many strips there are

@@ -82,7 +82,7 @@ PGC_INLINE void fold_segment(const pgc_block *b, const char *in, int64_t rows, c
       sum = add(sum, load_some(in + row * b->in_pitch + left, type, count));
     }
   }
-  store_some(out + left, type, sum, count);
+  store_results(b, out, column, type, sum, count);
 }
 
 PGC_INLINE void fold_segments(const pgc_block *block, const int64_t *offsets, int64_t count,

@@ -151,6 +151,15 @@ PGC_INLINE octet load_padded(const char *at, pgc_type type, int64_t count, doubl
   return choose(first_lanes(count), load_some(at, type, count), splat(padding));
 }
 
+// Results `first` to `first + count` of a row of a reduction's output.
+PGC_INLINE void store_results(const pgc_block *b, char *out, int64_t first, pgc_type type, octet x,
+                              int64_t count) {
+  if (type != PGC_F64 && b->wide_out)
+    store_some(out + first * 8, PGC_F64, x, count);
+  else
+    store_some(out + first * pgc_size_of(type), type, x, count);
+}
+
 // Column kernels take a block in bands of rows. Within a band, each octet of columns is walked down
 // in registers, so a narrow block does not wait for its accumulators to pass through memory.
 PGC_INLINE int64_t band_rows(const pgc_block *b) {

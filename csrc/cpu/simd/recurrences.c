@@ -3,7 +3,7 @@
 #include <stddef.h>
 
 #include "cpu/simd/heads.h"
-#include "cpu/tuning.h"
+#include "cpu/simd/running.h"
 
 // The maps h -> decay * h + offset.
 typedef struct {
@@ -58,6 +58,33 @@ PGC_INLINE maps load_rows(const pgc_block *b, int64_t row, int64_t count, pgc_ty
   return (maps){choose(first_lanes(count), decays, splat(1)), load_padded(in, type, count, -0.0)};
 }
 
+// A decay that is constant and not zero has the same powers in every octet. Returns the rows done:
+// it stops short of the first octet with a result that is not finite.
+PGC_INLINE int64_t scan_steadily(const pgc_block *b, octet *state, pgc_type type) {
+  const int64_t size = pgc_size_of(type);
+  const maps one = {splat(*(const double *)b->decay), splat(0)};
+  const maps two = compose_halves(one, 2, false), four = compose_halves(two, 4, false);
+  const octet powers = compose_halves(four, 8, false).decay;
+  int64_t row = 0;
+  for (; row + 8 <= b->rows; row += 8) {
+    __builtin_prefetch(b->in + row * size + PGC_PREFETCH_BYTES);
+    __builtin_prefetch(b->out + row * size + PGC_PREFETCH_BYTES);
+    octet h = load(b->in + row * size, type);
+    h = add_in(right_halves(2), multiply(one.decay, from_left_half(h, 2)), h);
+    h = add_in(right_halves(4), multiply(two.decay, from_left_half(h, 4)), h);
+    h = add_in(right_halves(8), multiply(four.decay, from_left_half(h, 8)), h);
+    h = add(multiply(powers, *state), h);
+    if (!all_finite(h)) break;
+    store_some(b->out + row * size, type, h, 8);
+    *state = splat_last(h);
+  }
+  return row;
+}
+
+static bool is_steady(const pgc_block *b) {
+  return !b->decay_pitch && *(const double *)b->decay != 0;
+}
+
 // A head becomes the constant map to its own first value. `reader` is NULL if there are none.
 PGC_INLINE octet row_step(const pgc_block *b, head_reader *reader, int64_t row, int64_t count,
                           octet state, pgc_type type) {
@@ -77,7 +104,7 @@ PGC_INLINE double scan_row(const pgc_block *block, head_reader *reader, double s
                            pgc_type type) {
   const pgc_block b = *block;
   octet state = splat(start);
-  int64_t row = 0;
+  int64_t row = !reader && is_steady(&b) ? scan_steadily(&b, &state, type) : 0;
   for (; row + 8 <= b.rows; row += 8) state = row_step(&b, reader, row, 8, state, type);
   if (row < b.rows) state = row_step(&b, reader, row, b.rows - row, state, type);
   return first_of(state);
@@ -97,11 +124,32 @@ PGC_INLINE maps flush_decay(maps m) {
   return m;
 }
 
+// With a constant decay, every 32nd row makes a recurrence of its own, with no work across lanes.
+// Their results then stand for the last 32 rows, with zeros before them.
+PGC_INLINE maps total_steadily(const pgc_block *b, int64_t rounds, pgc_type type) {
+  const maps one = {splat(*(const double *)b->decay), splat(0)};
+  const octet eighth = splat_last(scan_maps(one, false).decay),
+              sixteenth = multiply(eighth, eighth);
+  const octet leap = flush_decay((maps){multiply(sixteenth, sixteenth), one.offset}).decay;
+  const int64_t step = 8 * pgc_size_of(type);
+  octet part[4] = {0};
+  for (const char *in = b->in; in < b->in + 4 * step * rounds; in += 4 * step) {
+    prefetch_after(in, 4 * step);
+    EACH_OCTET(k, 4) part[k] = add(multiply(leap, part[k]), load(in + k * step, type));
+  }
+  maps all = {splat(1), splat(-0.0)};
+  for (int k = 0; k < 4; k++)
+    all = compose(ALL_LANES, all, scan_maps((maps){one.decay, part[k]}, false), false);
+  all.decay = splat(pow(first_of(leap), (double)rounds));
+  return all;
+}
+
 // Only the last lane of `all` means anything. What is not finite is left to the general kernel.
 PGC_INLINE void total_row(const pgc_block *block, pgc_affine_acc *total, pgc_type type) {
   const pgc_block b = *block;
   maps all = {splat(1), splat(-0.0)};
-  int64_t row = 0;
+  int64_t row = is_steady(&b) ? b.rows / 32 * 32 : 0;
+  if (row) all = total_steadily(&b, row / 32, type);
   for (; row + 8 <= b.rows; row += 8)
     all =
         flush_decay(compose(ALL_LANES, all, scan_maps(load_rows(&b, row, 8, type), false), false));

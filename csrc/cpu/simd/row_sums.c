@@ -41,9 +41,7 @@ PGC_INLINE octet fold_leaf(const char *in, int64_t count, pgc_type type) {
   const int64_t size = pgc_size_of(type);
   octet a = splat(-0.0), b = a, c = a, d = a;
   for (; count >= 32; count -= 32, in += 32 * size) {
-#pragma GCC unroll 4
-    for (int64_t line = 0; line < 32 * size; line += 64)
-      __builtin_prefetch(in + line + PGC_PREFETCH_BYTES);
+    prefetch_after(in, 32 * size);
     a = add(a, load(in, type));
     b = add(b, load(in + 8 * size, type));
     c = add(c, load(in + 16 * size, type));
@@ -69,15 +67,6 @@ PGC_INLINE void fold(const char *in, int64_t count, octet *sums, pgc_type type,
   *sums = add(*sums, later);
 }
 
-// The sums of neighbouring lanes: those of `a`, then those of `b`.
-PGC_INLINE octet add_pairs(octet a, octet b) { return add(even_lanes(a, b), odd_lanes(a, b)); }
-
-// Lane i is the sum of the lanes of sums[i].
-PGC_INLINE octet add_across(const octet *sums) {
-  return add_pairs(add_pairs(add_pairs(sums[0], sums[1]), add_pairs(sums[2], sums[3])),
-                   add_pairs(add_pairs(sums[4], sums[5]), add_pairs(sums[6], sums[7])));
-}
-
 PGC_INLINE octet load_starts(pgc_starts starts, int64_t first, int64_t count) {
   if (starts.pitch) return load_some(starts.data + first * starts.pitch, PGC_F64, count);
   return splat(*(const double *)starts.data);
@@ -101,11 +90,11 @@ PGC_INLINE int64_t fold_even_segments(const pgc_block *b, int64_t length, int64_
   const int64_t step = 8 * pgc_size_of(type);
   for (int64_t i = 0; i < count / 8; i++) {
     const char *in = b->in + i * length * step;
-    __builtin_prefetch(in + PGC_PREFETCH_BYTES), __builtin_prefetch(in + 64 + PGC_PREFETCH_BYTES);
+    prefetch_after(in, 4 * step);
     octet sums = add_pairs(load(in, type), load(in + step, type));
     if (length == 4)
       sums = add_pairs(sums, add_pairs(load(in + 2 * step, type), load(in + 3 * step, type)));
-    store_some(b->out + i * step, type, add(load_starts(starts, 8 * i, 8), sums), 8);
+    store_results(b, b->out, 8 * i, type, add(load_starts(starts, 8 * i, 8), sums), 8);
   }
   return count / 8 * 8;
 }
@@ -139,7 +128,7 @@ PGC_INLINE void fold_segments(const pgc_block *block, const int64_t *offsets, in
     }
     const pgc_starts own = {starts.data + first * starts.pitch, starts.pitch};
     finish_sums(sums, offsets + first, batch, own, !b.empty, &results);
-    store_some(b.out + first * size, type, results, batch);
+    store_results(&b, b.out, first, type, results, batch);
   }
 }
 
