@@ -11,14 +11,12 @@ import routes
 import pygpucoll
 from pygpucoll import _core
 
-pytestmark = pytest.mark.large
-
-TILE = 1 << 15  # elements
+TILE = 1 << 16  # elements of up to four bytes
 # Each is large enough for several threads: (shape, axis).
 GEOMETRIES = {
-    "one_row": ((13 * TILE + 5,), 0),
-    "lanes_of_whole_tiles": ((7, 2 * TILE), 1),
-    "lanes_just_over_a_tile": ((12, TILE + 1), 1),
+    "one_row": ((7 * TILE + 5,), 0),
+    "lanes_of_whole_tiles": ((4, 2 * TILE), 1),
+    "lanes_just_over_a_tile": ((7, TILE + 1), 1),
     "short_lanes": ((60_000, 7), 1),
     "two_columns": ((200_003, 2), 0),
     "three_columns": ((2, 70_001, 3), 1),
@@ -44,7 +42,7 @@ def instruction_sets():
 def edge_offsets(n):
     """Segments that end on, before and after likely edges, with empty ones on the edges."""
     rng = awkward.generator("edges", n)
-    edges = [step * k for step in (64, TILE // 3, TILE // 2, TILE) for k in (1, 2, 5)]
+    edges = [step * k for step in (64, TILE // 4, TILE // 3, TILE // 2, TILE) for k in (1, 2, 5)]
     ends = [edge + shift for edge in edges for shift in rng.choice([-1, 0, 0, 1], 2)]
     crowd = rng.integers(0, min(n, 300) + 1, min(n, 100))
     return np.sort([0, 0, n, n, *np.minimum(ends, n), *crowd, *(n - crowd[:20])])
@@ -87,7 +85,7 @@ def test_recurrences_across_tiles(threads, shape, axis):
     threads(3)
     x = awkward.values("sum", "f4", shape)
     initial = awkward.values("sum", "f4", with_axis(shape, axis, 1), seed=1).squeeze(axis)
-    decay = awkward.decays("f8", shape, span=3 * TILE)
+    decay = awkward.decays("f8", shape, span=2 * TILE)
     CPU.check("linear_recurrence", decay, x, axis=axis, initial=initial, dtype="f4")
     per_lane = awkward.decays("f4", with_axis(shape, axis, 1))
     CPU.check("linear_recurrence", per_lane, x, axis=axis, initial=initial, reverse=True)

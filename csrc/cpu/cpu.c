@@ -27,7 +27,7 @@ static void flip_rows(pgc_job *job) {
 static bool output_is_transposed(const pgc_job *job) {
   if (job->reduce || job->outer.count == 0 || job->inner.size > 1) return false;
   const int64_t across = llabs(job->outer.dim[job->outer.count - 1].stride[PGC_OUT]);
-  return job->along.size > PGC_TILE_ELEMENTS / PGC_TILE_ROWS &&
+  return job->along.size > PGC_TURNED_LANE &&
          across < llabs(job->along.dim[job->along.count - 1].stride[PGC_OUT]);
 }
 

@@ -6,7 +6,7 @@
 enum {
   // A threaded scan reads a tile twice, the second time from the second-level cache. Tiles are
   // also long enough, 20 microseconds or more, that passing a carry on costs little.
-  PGC_TILE_ELEMENTS = 1 << 15,
+  PGC_TILE_ELEMENTS = 1 << 16,
   PGC_TILE_BYTES = 1 << 18,
   // A tile is at most a page wide, the hardware prefetcher's reach, so that its accumulators stay
   // in the first-level cache; and tall enough that its carry is small beside it.
@@ -28,6 +28,8 @@ enum {
   // elements.
   PGC_BAND_ROWS = 4,
   PGC_BAND_ELEMENTS = 512,
+  // Lanes longer than this, in a transposed output, are taken as columns.
+  PGC_TURNED_LANE = 512,
   // Rows of up to this many columns are summed as fewer, wider rows, to fill the vectors.
   PGC_NARROW_COLUMNS = 32,
 };
