@@ -1,6 +1,7 @@
 // Where segments begin, as kernels read it. Whatever the arrays hold, results stay within range.
 #pragma once
 
+#include "cuda/chunks.cuh"
 #include "cuda/view.cuh"
 
 namespace pgc {
@@ -34,13 +35,14 @@ struct Marks {
   pgc_type type;
   bool keys;
   bool repeats;     // there is more than one outer index
-  int vector_size;  // of an element, if heads_in_vectors() can read them; else 0
+  int vector_size;  // of an element, if a MarkVector can read them; else 0
 };
 
 static __device__ __noinline__ unsigned heads_one_by_one(const Marks &marks, int64_t row) {
   const bool floating = pgc_kind_of(marks.type) >= PGC_REAL;
   const auto read = [&](int64_t i) {
     const pgc_bits bits = load_bits(marks.data + i * marks.stride, pgc_size_of(marks.type));
+    if (marks.type == PGC_BOOL) return pgc_bits{bits.low != 0, 0};
     return floating ? cast_bits(bits, marks.type, PGC_C128) : bits;
   };
   int64_t i = marks.repeats ? marks.period.divide(row).remainder : row;
@@ -59,52 +61,69 @@ static __device__ __noinline__ unsigned heads_one_by_one(const Marks &marks, int
   return heads;
 }
 
-__device__ __forceinline__ unsigned heads_of_flags(const char *flags) {
-  const auto words = *reinterpret_cast<const Vector<unsigned, 4> *>(flags);
+// A bit for each of 16 bytes that is not zero.
+__device__ __forceinline__ unsigned heads_of_flags(Chunk flags) {
   unsigned heads = 0;
 #pragma unroll
   for (int i = 0; i < 4; i++) {
     // The top bit of each byte that is not zero; the product gathers the four.
     const unsigned tops =
-        (((words.item[i] & 0x7f7f7f7f) + 0x7f7f7f7f) | words.item[i]) & 0x80808080;
+        (((flags.item[i] & 0x7f7f7f7f) + 0x7f7f7f7f) | flags.item[i]) & 0x80808080;
     heads |= tops * 0x00204081 >> 28 << 4 * i;
   }
   return heads;
 }
 
-template <class Key>
-__device__ __forceinline__ unsigned heads_of_keys(const Key *keys) {
-  constexpr int V = 16 / sizeof(Key);
-  Key previous = keys[-1];
-  unsigned heads = 0;
-#pragma unroll 4
-  for (int first = 0; first < 16; first += V) {
-    const auto vector = *reinterpret_cast<const Vector<Key, V> *>(keys + first);
-#pragma unroll
-    for (int i = 0; i < V; i++) {
-      heads |= static_cast<unsigned>(vector.item[i] != previous) << (first + i);
-      previous = vector.item[i];
-    }
+// Sixteen aligned bytes of marks that have a vector_size, other than the first sixteen.
+struct MarkVector {
+  Chunk chunk;
+  uint2 before;  // for keys
+
+  __device__ void load(const Marks &marks, const char *address) {
+    chunk = *reinterpret_cast<const Chunk *>(address);
+    before = marks.keys ? reinterpret_cast<const uint2 *>(address)[-1] : uint2{0, 0};
   }
-  return heads;
-}
+
+  // A bit for each mark: whether a segment starts there.
+  __device__ unsigned heads(const Marks &marks) const {
+    const auto [a, b, c, d] = chunk.item;
+    if (marks.vector_size == 1) return heads_of_flags(chunk);
+    if (marks.vector_size == 4)
+      return (a != before.y) | (b != a) << 1 | (c != b) << 2 | (d != c) << 3;
+    return (a != before.x || b != before.y) | (c != a || d != b) << 1;
+  }
+};
 
 // A bit for each of the 16 rows from `row`, a multiple of 16: whether a segment starts there.
 __device__ __forceinline__ unsigned heads_from(const Marks &marks, int64_t row) {
-  if (!marks.vector_size || row == 0 || row + 16 > marks.n) return heads_one_by_one(marks, row);
-  if (marks.vector_size == 1) return heads_of_flags(marks.data + row);
-  if (marks.vector_size == 4)
-    return heads_of_keys(reinterpret_cast<const uint32_t *>(marks.data) + row);
-  return heads_of_keys(reinterpret_cast<const uint64_t *>(marks.data) + row);
+  const int size = marks.vector_size;
+  if (!size || row == 0 || row + 16 > marks.n) return heads_one_by_one(marks, row);
+  unsigned heads = 0;
+#pragma unroll 1
+  for (int i = 0, bit = 0; i < size; i++, bit += size == 4 ? 4 : 2) {
+    MarkVector vector;
+    vector.load(marks, marks.data + row * size + 16 * i);
+    heads |= vector.heads(marks) << bit;
+  }
+  return heads;
 }
 
 __device__ __forceinline__ int lowest_bit(uint64_t bits) {
   return __ffsll(static_cast<long long>(bits)) - 1;
 }
 
-// Where a tile begins when rows and segments are shared out together.
+// Where a part begins when rows and segments are shared out together.
 struct Cut {
   int64_t row, segment;
+  bool inside;  // that segment, rather than at its start
+};
+
+// Asks for `parts` + 1 cuts, `part_size` apart, where the end of a segment counts as `weight` rows.
+struct Cutting {
+  Offsets offsets;
+  int64_t rows, segments, parts;
+  int part_size, weight;
+  Cut *cuts;
 };
 
 }  // namespace pgc

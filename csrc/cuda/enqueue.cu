@@ -40,6 +40,8 @@ void enqueue(Sequence &sequence, const pgc_job &job, pgc_carry carry, const pgc_
     if (enqueue_short_lanes(sequence, job, kernels, carry) ||
         special(sequence, job, kernels, carry))
       return;
+  } else if (enqueue_segment_reduce(sequence, job, boundaries, kernels, carry)) {
+    return;
   }
   enqueue_tile_scan(sequence, job, boundaries, kernels, carry);
 }

@@ -16,6 +16,7 @@ typedef struct {
   cudaStream_t stream;
   cudaMemPool_t pool;
   int multiprocessors;
+  int shared_bytes;  // of one multiprocessor
 } pgc_launcher;
 
 // Chains jobs that are pieces of one lane (outer.size is 1, along.size is not 0). Each pointer is

@@ -14,14 +14,16 @@ int power_of_two_to(int64_t most) {
 
 // How many members and columns a team has, when a member takes at least `least` of `steps`.
 void form_teams(Reduction &job, int64_t rows, int64_t steps, int least, int multiprocessors) {
-  int64_t columns = divide_up(job.columns, divide_up(job.columns, tuning::REDUCE_COLUMNS));
+  const int64_t strips =
+      job.columns <= THREADS / 2 ? 1 : divide_up(job.columns, tuning::REDUCE_COLUMNS);
+  int64_t columns = divide_up(job.columns, strips);
   if (columns < job.columns && job.columns % 32 == 0) {
     columns = job.columns % tuning::REDUCE_COLUMNS ? 32 : tuning::REDUCE_COLUMNS;
   }
-  int64_t members = std::clamp<int64_t>(steps / least, 1, THREADS / columns);
+  int64_t members = std::clamp<int64_t>(divide_up(steps, least), 1, THREADS / columns);
   if (columns == 1) {
     const bool few = rows < int64_t{multiprocessors} * WARPS && steps > 64;
-    members = few || members == THREADS ? THREADS : std::min(power_of_two_to(members), 32);
+    members = few || members == THREADS ? THREADS : std::min(power_of_two_to(2 * members - 1), 32);
   }
   job.team_columns = Divisor32::of(columns);
   job.members = Divisor32::of(members);
@@ -94,6 +96,7 @@ bool enqueue_reduction(Sequence &sequence, const pgc_job &job, const Kernels &ke
   reduction.columns = job.inner.size;
   reduction.plan = job.plan;
   reduction.widening = widening_for(in_type);
+  reduction.padding = pgc_cast(job.plan.padding, job.plan.type, in_type);
   reduction.carry = carry;
 
   for (int64_t rows = job.outer.size * slower.size;; rows = job.outer.size) {

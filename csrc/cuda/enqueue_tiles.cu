@@ -111,20 +111,26 @@ void enqueue_tile_scan(Sequence &sequence, const pgc_job &job, const Boundaries 
     scan.regular_heads |= uint64_t{1} << row;
   }
 
-  TileShaper shaper(scan, kernels.accumulator_bytes, sequence.multiprocessors());
+  scan.segment_weight = segment_weight(scan);
+  TileShaper shaper(scan, kernels.accumulator_bytes, sequence.launcher());
   const int shared_bytes = shaper.choose();
   const int64_t positions = shaper.positions();
   scan.tiles_ahead = job.reverse ? -tuning::PREFETCH_TILES : tuning::PREFETCH_TILES;
-  scan.rows_ahead = static_cast<int>(int64_t{scan.tiles_ahead} * (scan.rows / positions));
+  const int64_t strips = divide_up(scan.columns, scan.tile_columns);
+  const int64_t positions_ahead = strips > tuning::PREFETCH_TILES ? 0 : scan.tiles_ahead / strips;
+  scan.rows_ahead = static_cast<int>(positions_ahead * (scan.rows / positions));
+  scan.columns_ahead = positions_ahead ? 0 : tuning::PREFETCH_TILES * scan.tile_columns;
   describe_operands(scan, job);
-  if (scan.offsets.data) scan.cuts = cut_into_tiles(sequence, scan, positions);
+  if (scan.offsets.data) {
+    scan.cuts = cut_evenly(sequence, {scan.offsets, scan.rows, scan.segments, positions,
+                                      scan.tile_rows, scan.segment_weight, nullptr});
+  }
   if (scan.chained) {
-    scan.chain =
-        sequence.chain(positions, scan.columns, kernels.accumulator_bytes, shaper.log_width());
+    scan.chain = sequence.chain(positions, scan.columns, kernels.accumulator_bytes,
+                                shaper.log_width(), strips);
   }
   scan.chain.positions = static_cast<unsigned>(positions);
-  sequence.launch(kernels.tile_scan, positions * divide_up(scan.columns, scan.tile_columns),
-                  shared_bytes, scan);
+  sequence.launch(kernels.tile_scan, positions * strips, shared_bytes, scan);
 }
 
 }  // namespace pgc

@@ -4,6 +4,7 @@
 
 #include "cuda/flat_scan.cuh"
 #include "cuda/reduce.cuh"
+#include "cuda/segment_reduce.cuh"
 #include "cuda/short_lanes.cuh"
 #include "cuda/tile_scan.cuh"
 
@@ -18,7 +19,9 @@ struct DirectKernels {
 struct Kernels {
   int accumulator_bytes;
   void (*tile_scan)(TileScan);
-  void (*short_lanes)(ShortLanes);  // null for narrow elements and heavy algebras
+  // Null for narrow elements and wide accumulators, which leave these jobs to the tiled scan.
+  void (*short_lanes)(ShortLanes);
+  void (*segment_reduce)(SegmentReduction);
   DirectKernels same_type;
   DirectKernels widening[3];  // from inputs of 1, 2 and 4 bytes; null where there are none
 };
@@ -31,9 +34,11 @@ DirectKernels direct_kernels() {
 template <pgc_algebra ID>
 Kernels instantiate() {
   using A = Algebra<ID>;
-  Kernels kernels = {sizeof(typename A::Acc), tile_scan<A>, nullptr, {}, {}};
-  if constexpr (sizeof(typename A::Raw) >= 4 && sizeof(typename A::Acc) <= 8)
+  Kernels kernels = {sizeof(typename A::Acc), tile_scan<A>, nullptr, nullptr, {}, {}};
+  if constexpr (sizeof(typename A::Raw) >= 4 && sizeof(typename A::Acc) <= 8) {
     kernels.short_lanes = short_lanes<A>;
+    kernels.segment_reduce = segment_reduce<A>;
+  }
   if constexpr (!A::RECURRENT) kernels.same_type = direct_kernels<A, typename A::Raw>();
   if constexpr (ID == PGC_ALGEBRA_add_u64 || ID == PGC_ALGEBRA_mul_u64) {
     kernels.widening[0] = direct_kernels<A, uint8_t>();

@@ -24,6 +24,7 @@ struct Chain {
   unsigned *ticket;
   uint64_t *tiles, *groups;  // descriptors
   int64_t pitch;             // in words, from one position or group to the next
+  unsigned ahead;            // how many positions ahead to prefetch descriptors
   unsigned positions, epoch;
   int log_width;  // at most 5
 };
@@ -41,25 +42,26 @@ template <class Acc>
 __device__ __forceinline__ void publish(uint64_t *descriptor, unsigned epoch, Acc value,
                                         bool prefix) {
   const uint64_t tag = uint64_t{2 * epoch + (prefix ? PREFIX : TOTAL)} << 32;
-  unsigned part[descriptor_words(sizeof value)] = {};
+  uint64_t part[descriptor_words(sizeof value) / 2] = {};
   memcpy(part, &value, sizeof value);
 #pragma unroll
-  for (int i = 0; i < descriptor_words(sizeof value); i += 2) {
-    store_pair(descriptor + i, tag | part[i], tag | part[i + 1]);
+  for (const uint64_t bits : part) {
+    store_pair(descriptor, tag | (bits & UINT32_MAX), tag | bits >> 32);
+    descriptor += 2;
   }
 }
 
 template <class Acc>
 __device__ __forceinline__ Status peek(const uint64_t *descriptor, unsigned epoch, Acc &value) {
   constexpr int WORDS = descriptor_words(sizeof(Acc));
-  uint64_t word[WORDS];
-  unsigned part[WORDS], disagreement = 0;
+  uint64_t word[WORDS], part[WORDS / 2];
+  unsigned disagreement = 0;
 #pragma unroll
   for (int i = 0; i < WORDS; i += 2) load_pair(descriptor + i, word[i], word[i + 1]);
 #pragma unroll
-  for (int i = 0; i < WORDS; i++) {
-    part[i] = static_cast<unsigned>(word[i]);
-    disagreement |= (word[i] ^ word[0]) >> 32;
+  for (int i = 0; i < WORDS; i += 2) {
+    part[i / 2] = (word[i] & UINT32_MAX) | word[i + 1] << 32;
+    disagreement |= ((word[i] ^ word[0]) | (word[i + 1] ^ word[0])) >> 32;
   }
   memcpy(&value, part, sizeof value);
   const unsigned status = static_cast<unsigned>(word[0] >> 32) - 2 * epoch;
@@ -90,6 +92,9 @@ __device__ __forceinline__ Acc fold_as_tree(Acc value, int count, int width, Op 
   return pygpucoll::shuffle(value, 0, ALL_LANES, width);
 }
 
+// The nearest prefix is seldom more than a few groups back.
+constexpr int WATCHED_GROUPS = 8;
+
 // One tile's look-back. A whole warp calls, and serves a column with every `width` lanes.
 template <class A>
 struct LookBack {
@@ -98,8 +103,8 @@ struct LookBack {
   const A &op;
   const int log_width;
   const unsigned position;
-  const int64_t offset;  // of the column's descriptors, in words
-  const bool owner;      // false in lanes that have no column, and repeat another's
+  const int64_t column;
+  const bool owner;  // false in lanes that have no column, and repeat another's
 
   const int width = 1 << log_width, lane = static_cast<int>(threadIdx.x % 32);
   const int rank = lane & (width - 1), place = static_cast<int>(position) & (width - 1);
@@ -111,14 +116,20 @@ struct LookBack {
     const bool closes_group = place == width - 1;
     if (!closes_group) announce(tile_at(position), total, has_head);
     if (closes_group && has_head) announce(group_at(group), total, true);
+    if (rank == 0 && chain.ahead && position + chain.ahead + width < chain.positions) {
+      if (width > 1) prefetch(tile_at(position + chain.ahead));
+      if (closes_group) prefetch(group_at((position + chain.ahead) >> log_width));
+    }
     const bool owes_group = closes_group && !has_head;
     Before<Acc> before = {A::identity(), A::identity()};
     if (!wanted && !owes_group) return before;
 
     // This is read early so that the two waits overlap.
-    const uint64_t *const watched = group + rank < width ? nullptr : group_at(group - width + rank);
+    const bool watches = rank >= width - WATCHED_GROUPS, from_start = group + rank < width;
+    const uint64_t *const watched =
+        watches && !from_start ? group_at(group - width + rank) : nullptr;
     Acc far = start;
-    const Status far_status = watched ? peek(watched, chain.epoch, far) : PREFIX;
+    const Status far_status = watched ? peek(watched, chain.epoch, far) : watches ? PREFIX : TOTAL;
 
     const bool complete = fold_group(before.tile);
     const Acc group_total = op(before.tile, total);
@@ -130,10 +141,10 @@ struct LookBack {
   }
 
   __device__ uint64_t *tile_at(int64_t index) const {
-    return chain.tiles + index * chain.pitch + offset;
+    return chain.tiles + index * chain.pitch + column * descriptor_words(sizeof(Acc));
   }
   __device__ uint64_t *group_at(int64_t index) const {
-    return chain.groups + index * chain.pitch + offset;
+    return chain.groups + index * chain.pitch + column * descriptor_words(sizeof(Acc));
   }
 
   __device__ void announce(uint64_t *descriptor, Acc value, bool prefix) const {
@@ -152,7 +163,8 @@ struct LookBack {
       const unsigned prefixes = lanes_with(PREFIX), holes = lanes_with(EMPTY);
       const bool ready = prefixes > holes || (holes == 0 && !needs_prefix);
       if (__all_sync(ALL_LANES, ready)) return 31 - __clz(static_cast<int>(prefixes));
-      if (status == EMPTY || (status == TOTAL && needs_prefix))
+
+      if (status == EMPTY || (status == TOTAL && needs_prefix && descriptor))
         status = peek(descriptor, chain.epoch, value);
     }
   }
@@ -185,10 +197,14 @@ struct LookBack {
   }
 };
 
+// One thread of each block calls.
+__device__ __forceinline__ unsigned next_ticket(const Chain &chain) {
+  return chain.ticket ? atomicInc(chain.ticket, gridDim.x - 1) : blockIdx.x;
+}
+
 // The whole block calls. `slot` is shared memory that is put to no other use.
 __device__ __forceinline__ unsigned take_ticket(const Chain &chain, unsigned &slot) {
-  if (!chain.ticket) return blockIdx.x;
-  if (threadIdx.x == 0) slot = atomicInc(chain.ticket, gridDim.x - 1);
+  if (threadIdx.x == 0) slot = next_ticket(chain);
   __syncthreads();
   return __shfl_sync(ALL_LANES, slot, 0);
 }

@@ -38,13 +38,14 @@ struct Boundaries {
   Offsets offsets;
   const uint64_t *verdict;
 };
+bool enqueue_segment_reduce(Sequence &sequence, const pgc_job &job, const Boundaries &boundaries,
+                            const Kernels &kernels, pgc_carry carry);
 void enqueue_tile_scan(Sequence &sequence, const pgc_job &job, const Boundaries &boundaries,
                        const Kernels &kernels, pgc_carry carry);
 
 // segments.cu
 Boundaries prepare_segments(Sequence &sequence, const pgc_job &job, const pgc_check *check);
 void count_heads(Sequence &sequence, const pgc_segments &segments, int64_t n, uint64_t *count);
-// Shares out rows and segments, `tile_rows` of them together to a tile.
-const Cut *cut_into_tiles(Sequence &sequence, const TileScan &job, int64_t tiles);
+const Cut *cut_evenly(Sequence &sequence, Cutting cutting);
 
 }  // namespace pgc

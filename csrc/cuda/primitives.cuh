@@ -81,7 +81,7 @@ __device__ __forceinline__ uint16_t double_to_bfloat(double value) {
 #endif
 }
 
-// Launches a kernel that takes one parameter. Dynamic shared memory is at most 48 KiB.
+// Launches a kernel that takes one parameter.
 template <class Parameters>
 cudaError_t launch(void (*kernel)(Parameters), unsigned blocks, unsigned threads,
                    size_t shared_bytes, cudaStream_t stream, const Parameters &parameters) {

@@ -29,6 +29,7 @@ struct Reduction {
   Divisor32 members;  // with one column, a power of two up to 32, or THREADS
   pgc_plan plan;
   Widening widening;
+  pgc_bits padding;  // of the input's type
   pgc_carry carry;
   void *accumulators;  // (rows of `in`, pieces, columns); null in the last launch
   View in, out, initial;
@@ -39,8 +40,9 @@ struct Reader {
   using Acc = typename A::Acc;
   using Raw = typename A::Raw;
   static constexpr int V = 16 / sizeof(In);
-  const Reduction &job;
-  const A op;
+  const A &op;
+  const Widening widening;
+  const In padding;
 
   // Elements are summed in small batches first, which keeps float64 sums accurate.
   template <int COUNT>
@@ -48,7 +50,7 @@ struct Reader {
     Acc batch = A::SERIAL ? A::identity() : acc;
 #pragma unroll
     for (const In stored : items) {
-      const Raw item = job.widening.apply<Raw>(stored);
+      const Raw item = widening.apply<Raw>(stored);
       batch = op.step(batch, op.cleans() ? op.clean(item) : item);
     }
     return A::SERIAL ? op(acc, batch) : batch;
@@ -64,71 +66,88 @@ struct Reader {
     }
   }
 
-  // Takes the elements at `member`, and every `members` after it, that lie below `count`.
+  // Takes `count` elements that are `step` bytes apart, with a batch of loads in flight.
   template <int BATCH>
-  __device__ Acc elements(Acc acc, const char *first, int count, int member) const {
-    const int64_t step = job.members.value * job.stride;
-    const char *address = first + member * job.stride;
+  __device__ Acc elements(Acc acc, const char *address, int64_t step, int count) const {
+    In items[BATCH];
+    const auto next = [&] { return reinterpret_cast<const Vector<In, 1> *>(address)->item[0]; };
+    if constexpr (BATCH > 8) {
 #pragma unroll 1
-    for (; member + (BATCH - 1) * job.members.value < count; member += BATCH * job.members.value) {
-      In items[BATCH];
+      for (; count >= BATCH; count -= BATCH) {
 #pragma unroll
-      for (In &item : items) {
-        item = reinterpret_cast<const Vector<In, 1> *>(address)->item[0];
-        address += step;
+        for (int i = 0; i < BATCH; i++, address += step) items[i] = next();
+        acc = take(acc, items);
       }
-      acc = take(acc, items);
-    }
-    if constexpr (BATCH > 1) acc = elements<(BATCH + 3) / 4>(acc, first, count, member);
-    return acc;
-  }
-
-  // Likewise for whole vectors.
-  template <int BATCH, bool ALIGNED>
-  __device__ Acc vectors(Acc acc, const char *first, int count, int member) const {
+      return elements<8>(acc, address, step, count);
+    } else {
 #pragma unroll 1
-    for (; member + (BATCH - 1) * job.members.value < count; member += BATCH * job.members.value) {
-      Chunk batch[BATCH];
+      for (; count > 0; count -= BATCH) {
 #pragma unroll
-      for (int i = 0; i < BATCH; i++) {
-        const char *const address = first + (member + i * job.members.value) * int64_t{16};
-        if constexpr (ALIGNED) {
-          batch[i] = *reinterpret_cast<const Chunk *>(address);
-        } else {
-          Vector<In, V> items;
-#pragma unroll
-          for (int k = 0; k < V; k++) items.item[k] = reinterpret_cast<const In *>(address)[k];
-          batch[i] = recast<Chunk>(items);
-        }
-      }
-#pragma unroll
-      for (const Chunk &chunk : batch) acc = take(acc, chunk);
-    }
-    if constexpr (BATCH > 1) acc = vectors<1, false>(acc, first, count, member);
-    return acc;
-  }
-
-  // The same elements meet in the same order whether or not the line is aligned.
-  __device__ Acc piece(const char *first, int count, int member) const {
-    Acc acc = A::identity();
-    if (job.reading == Reading::ACCUMULATORS) {
-#pragma unroll(A::LIGHT ? 4 : 1)
-      for (int i = member; i < count; i += job.members.value) {
-        acc = op(acc, *reinterpret_cast<const Acc *>(first + i * job.stride));
+        for (int i = 0; i < BATCH; i++, address += step) items[i] = i < count ? next() : padding;
+        acc = take(acc, items);
       }
       return acc;
     }
-    if (job.reading == Reading::LINES) {
-      constexpr int BATCH = A::LIGHT && V <= 8 ? 4 : 2;
-      acc = reinterpret_cast<uintptr_t>(first) % 16 == 0
-                ? vectors<BATCH, true>(acc, first, count / V, member)
-                : vectors<(A::LIGHT && V <= 4 ? 4 : 1), false>(acc, first, count / V, member);
-      first += count / V * 16;
-      count %= V;
+  }
+
+  // Likewise for vectors. The same elements meet in the same order whether or not they are aligned.
+  template <bool ALIGNED>
+  __device__ Acc vectors(Acc acc, const char *address, int step, int count) const {
+    constexpr int BATCH = A::LIGHT && V <= 4 ? 4 : ALIGNED ? 2 : 1;
+#pragma unroll 1
+    for (; count > 0; count -= BATCH) {
+      Chunk batch[BATCH] = {};
+#pragma unroll
+      for (int i = 0; i < BATCH; i++, address += step) {
+        if (i < count)
+          batch[i] = ALIGNED ? *reinterpret_cast<const Chunk *>(address) : gather(address);
+      }
+#pragma unroll
+      for (int i = 0; i < BATCH; i++) {
+        if (i < count) acc = take(acc, batch[i]);
+      }
     }
-    return elements<!A::LIGHT ? 4 : sizeof(In) == 4 ? 16 : 8>(acc, first, count, member);
+    return acc;
+  }
+
+  static __device__ Chunk gather(const char *address) {
+    Vector<In, V> items;
+#pragma unroll
+    for (int i = 0; i < V; i++) items.item[i] = reinterpret_cast<const In *>(address)[i];
+    return recast<Chunk>(items);
   }
 };
+
+// A member's share of a piece of `size` elements: every job.members-th element or vector.
+template <class A, class In>
+__device__ __forceinline__ typename A::Acc read_share(const Reduction &job, const A &op,
+                                                      const char *piece, int size, int member) {
+  using Acc = typename A::Acc;
+  const Reader<A, In> reader = {op, job.widening, from_bits<In>(job.padding)};
+  const int members = job.members.value;
+  const auto share_of = [&](int count) {
+    return job.members.quotient(count - member + members - 1);
+  };
+  Acc acc = A::identity();
+  if (job.reading == Reading::ACCUMULATORS) {
+#pragma unroll(A::LIGHT ? 4 : 1)
+    for (int i = member; i < size; i += members)
+      acc = op(acc, *reinterpret_cast<const Acc *>(piece + i * job.stride));
+    return acc;
+  }
+  if (job.reading == Reading::LINES) {
+    const int vectors = size / reader.V;
+    const char *const first = piece + 16 * member;
+    acc = sizeof(In) == 16 || reinterpret_cast<uintptr_t>(piece) % 16 == 0
+              ? reader.template vectors<true>(acc, first, 16 * members, share_of(vectors))
+              : reader.template vectors<false>(acc, first, 16 * members, share_of(vectors));
+    piece += int64_t{16} * vectors;
+    size %= reader.V;
+  }
+  constexpr int BATCH = !A::LIGHT ? 4 : sizeof(In) == 4 ? 16 : 8;
+  return reader.template elements<BATCH>(acc, piece + member * job.stride, members * job.stride,
+                                         share_of(size));
+}
 
 // Leaves a lane's total with its first member. The whole block calls.
 template <class A>
@@ -172,8 +191,8 @@ __global__ __launch_bounds__(THREADS,
   Acc acc = A::identity();
   if (active) {
     const int count = static_cast<int>(clamp<int64_t>(job.n - first, 0, job.piece_size));
-    acc = Reader<A, In>{job, op}.piece(address_of(job.in, row, column) + first * job.stride, count,
-                                       member);
+    acc = read_share<A, In>(job, op, address_of(job.in, row, column) + first * job.stride, count,
+                            member);
   }
   acc = join_members(job, op, acc, member);
   if (!active || member != 0) return;

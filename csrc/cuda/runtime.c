@@ -10,7 +10,7 @@
 
 typedef struct {
   cudaMemPool_t pool;
-  int multiprocessors;
+  int multiprocessors, shared_bytes;
   atomic_bool ready;  // the other members never change once it is set
 } device_state;
 
@@ -177,6 +177,9 @@ static pgc_status set_up(int device, pgc_error *error) {
   if (status != PGC_OK) return status;
   cudaError_t code =
       cudaDeviceGetAttribute(&state->multiprocessors, cudaDevAttrMultiProcessorCount, device);
+  if (code == cudaSuccess)
+    code = cudaDeviceGetAttribute(&state->shared_bytes, cudaDevAttrMaxSharedMemoryPerMultiprocessor,
+                                  device);
   if (code == cudaSuccess) code = create_pool(device, &state->pool);
   atomic_store(&state->ready, code == cudaSuccess);
   return pgc_cuda_status(code, "setting up the GPU's memory pool", error);
@@ -206,7 +209,8 @@ pgc_status pgc_enter(pgc_queue queue, pgc_visit *visit, pgc_error *error) {
     return status;
   }
   const device_state *state = &devices[queue.device];
-  visit->launcher = (pgc_launcher){(cudaStream_t)queue.stream, state->pool, state->multiprocessors};
+  visit->launcher = (pgc_launcher){(cudaStream_t)queue.stream, state->pool, state->multiprocessors,
+                                   state->shared_bytes};
   return PGC_OK;
 }
 

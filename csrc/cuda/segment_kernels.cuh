@@ -66,32 +66,27 @@ static __global__ void check_offsets(const __grid_constant__ Check job) {
   }
 }
 
-struct Cutting {
-  Offsets offsets;
-  int64_t rows, segments, tiles;
-  int tile_rows;
-  Cut *cuts;
-};
-
-// Rows and the ends of segments are merged into one sequence, which is cut evenly. So no tile has
+// Rows and the ends of segments are merged into one sequence, which is cut evenly. So no part has
 // much more work than another, however many segments are empty.
 static __global__ void find_cuts(const __grid_constant__ Cutting job) {
-  each_index<1>(job.tiles + 1, [&](int64_t tile) {
-    const int64_t units = clamp<int64_t>(tile * job.tile_rows, 0, job.rows + job.segments);
-    int64_t ended = clamp<int64_t>(units - job.rows, 0, job.segments);
-    int64_t most = clamp<int64_t>(units, 0, job.segments);
+  each_index<1>(job.parts + 1, [&](int64_t part) {
+    const int64_t units =
+        clamp<int64_t>(part * job.part_size, 0, job.rows + job.segments * job.weight);
+    int64_t ended = clamp<int64_t>((units - job.rows) / job.weight, 0, job.segments);
+    int64_t most = clamp<int64_t>(units / job.weight, 0, job.segments);
     while (ended < most) {
       const int64_t middle = most - (most - ended) / 2;
-      if (job.offsets[middle] + middle <= units) {
+      if (job.offsets[middle] + middle * job.weight <= units) {
         ended = middle;
       } else {
         most = middle - 1;
       }
     }
-    const int64_t row = units - ended;
+    const int64_t end = ended < job.segments ? job.offsets[ended + 1] : job.rows;
+    const int64_t row = clamp<int64_t>(units - ended * job.weight, 0, end);
     // A segment's end stays with its last row.
-    if (ended < job.segments && job.offsets[ended + 1] == row && job.offsets[ended] < row) ended++;
-    job.cuts[tile] = {row, ended};
+    if (ended < job.segments && row == end && job.offsets[ended] < row) ended++;
+    job.cuts[part] = {row, ended, job.offsets[ended] < row};
   });
 }
 
@@ -99,16 +94,31 @@ constexpr int MARKS_PER_THREAD = 64;
 
 struct HeadSearch {
   Marks marks;
-  uint64_t *total;   // for count_marked
-  int64_t *offsets;  // for list_marked: count + 1 of them
+  uint64_t *total;  // for count_marked
+  void *offsets;    // for list_marked: count + 1 of them, int64 if `wide`, else int32
+  bool wide;
   int64_t count;
   Chain chain;
 };
+
+struct Report {
+  const uint64_t *word;
+  uint64_t *host;  // pinned
+};
+
+// Quicker than a copy, which would go to another engine and back.
+static __global__ void report(const __grid_constant__ Report job) {
+  if (threadIdx.x == 0) *job.host = *job.word;
+}
 
 struct HeadMemory {
   pygpucoll::BlockStorage<uint64_t, THREADS> storage;
   uint64_t before;
   unsigned position;
+};
+
+struct ListMemory : HeadMemory {
+  uint16_t rows[THREADS * MARKS_PER_THREAD];  // of the heads, so that they are written side by side
 };
 
 using Add = Algebra<PGC_ALGEBRA_add_u64>;
@@ -124,9 +134,10 @@ static __global__ void count_marked(const __grid_constant__ HeadSearch job) {
 
 // Turns flags or keys into offsets, by a scan of the number of heads.
 static __global__ void list_marked(const __grid_constant__ HeadSearch job) {
-  auto &shared = *reinterpret_cast<HeadMemory *>(shared_memory());
+  auto &shared = *reinterpret_cast<ListMemory *>(shared_memory());
   const unsigned position = take_ticket(job.chain, shared.position);
-  const int64_t first = (int64_t{position} * THREADS + threadIdx.x) * MARKS_PER_THREAD;
+  const int64_t origin = int64_t{position} * THREADS * MARKS_PER_THREAD;
+  const int64_t first = origin + threadIdx.x * MARKS_PER_THREAD;
   uint64_t heads = 0, count = 0, total = 0;
 #pragma unroll
   for (int row = 0; row < MARKS_PER_THREAD; row += 16) {
@@ -136,17 +147,27 @@ static __global__ void list_marked(const __grid_constant__ HeadSearch job) {
   }
   const Add add(pgc_plan{});
   uint64_t index = pygpucoll::block_exclusive_scan(count, 0, add, shared.storage, &total);
+  for (; heads; heads &= heads - 1)
+    shared.rows[index++] = static_cast<uint16_t>(first - origin + lowest_bit(heads));
   if (warp_index() == 0) {
-    const auto before =
-        LookBack<Add>{job.chain, add, 5, position, 0, true}.run(total, false, 0, true);
+    const auto before = LookBack<Add>{job.chain, add, 5, position, 0, true}.run(
+        total, false, 0, __any_sync(ALL_LANES, total > 0));
     if (threadIdx.x == 0) shared.before = before.group + before.tile;
   }
   __syncthreads();
-  for (index += shared.before; heads && index < static_cast<uint64_t>(job.count);
-       heads &= heads - 1) {
-    job.offsets[index++] = first + lowest_bit(heads);
-  }
-  if (first == 0) job.offsets[job.count] = job.marks.n;
+  const auto store = [&](int64_t segment, int64_t row) {
+    if (job.wide) {
+      static_cast<int64_t *>(job.offsets)[segment] = row;
+    } else {
+      static_cast<int32_t *>(job.offsets)[segment] = static_cast<int32_t>(row);
+    }
+  };
+  const auto before = static_cast<int64_t>(shared.before);
+  const int64_t stored = clamp<int64_t>(job.count - before, 0, static_cast<int64_t>(total));
+#pragma unroll 1
+  for (int i = static_cast<int>(threadIdx.x); i < stored; i += THREADS)
+    store(before + i, origin + shared.rows[i]);
+  if (first == 0) store(job.count, job.marks.n);
 }
 
 }  // namespace pgc

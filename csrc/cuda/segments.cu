@@ -24,15 +24,17 @@ Marks marks_of(const pgc_segments &segments, int64_t n, bool repeats) {
           quick ? size : 0};
 }
 
-const int64_t *offsets_from_marks(Sequence &sequence, const pgc_segments &segments, int64_t n) {
+void list_offsets(Sequence &sequence, const pgc_segments &segments, Offsets &offsets) {
+  const int64_t n = offsets.n.value;
   const int64_t positions = std::max<int64_t>(divide_up(n, int64_t{THREADS} * MARKS_PER_THREAD), 1);
   HeadSearch search = {};
   search.marks = marks_of(segments, n, false);
-  search.offsets = sequence.scratch<int64_t>(segments.count + 1);
+  offsets.wide = search.wide = n > INT32_MAX;
+  offsets.data = search.offsets =
+      sequence.scratch<int32_t>((segments.count + 1) * (search.wide ? 2 : 1));
   search.count = segments.count;
   search.chain = sequence.chain(positions, 1, sizeof(uint64_t), 5);
-  sequence.launch(list_marked, positions, sizeof(HeadMemory), search);
-  return search.offsets;
+  sequence.launch(list_marked, positions, sizeof(ListMemory), search);
 }
 
 // An inclusive sum of the lengths, after a zero.
@@ -73,7 +75,7 @@ const uint64_t *check_segments(Sequence &sequence, pgc_form form, const Offsets 
     sequence.launch(offsets.wide ? check_offsets<int64_t> : check_offsets<int32_t>,
                     blocks_for(sequence, offsets.count.value), 0, job);
   }
-  sequence.download(check.verdict, job.verdict);
+  sequence.launch(report, 1, 0, Report{job.verdict, check.verdict});
   sequence.record(check.ready);
   return job.verdict;
 }
@@ -99,7 +101,7 @@ Boundaries prepare_segments(Sequence &sequence, const pgc_job &job, const pgc_ch
   } else if (segments.form == PGC_LENGTHS) {
     offsets.data = offsets_from_lengths(sequence, segments);
   } else if (segments.form != PGC_UNSEGMENTED) {
-    offsets.data = offsets_from_marks(sequence, segments, n);
+    list_offsets(sequence, segments, offsets);
   }
   if (check) boundaries.verdict = check_segments(sequence, segments.form, offsets, *check);
   // With no rows, every segment is empty.
@@ -112,13 +114,12 @@ void count_heads(Sequence &sequence, const pgc_segments &segments, int64_t n, ui
   search.marks = marks_of(segments, n, false);
   search.total = sequence.filled_scratch<uint64_t>(1, 0);
   sequence.launch(count_marked, blocks_for(sequence, divide_up(n, 16)), sizeof(HeadMemory), search);
-  sequence.download(count, search.total);
+  sequence.launch(report, 1, 0, Report{search.total, count});
 }
 
-const Cut *cut_into_tiles(Sequence &sequence, const TileScan &job, int64_t tiles) {
-  const Cutting cutting = {job.offsets, job.rows,      job.segments,
-                           tiles,       job.tile_rows, sequence.scratch<Cut>(tiles + 1)};
-  sequence.launch(find_cuts, blocks_for(sequence, tiles + 1), 0, cutting);
+const Cut *cut_evenly(Sequence &sequence, Cutting cutting) {
+  cutting.cuts = sequence.scratch<Cut>(cutting.parts + 1);
+  sequence.launch(find_cuts, blocks_for(sequence, cutting.parts + 1), 0, cutting);
   return cutting.cuts;
 }
 

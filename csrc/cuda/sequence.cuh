@@ -2,6 +2,7 @@
 // that plans launches reads straight through. Scratch memory is freed, in stream order, at the end.
 #pragma once
 
+#include <algorithm>
 #include <climits>
 
 #include "cuda/enqueue.h"
@@ -13,10 +14,18 @@ namespace pgc {
 constexpr int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 constexpr int64_t round_up(int64_t a, int64_t b) { return divide_up(a, b) * b; }
 
+// What a block may have without asking for more, and what a block of the tiled scan may have.
+constexpr int DEFAULT_SHARED_BYTES = 48 * 1024;
+inline int tile_shared_bytes(const pgc_launcher &launcher) {
+  const int share = launcher.shared_bytes / TILE_BLOCKS - 1024;  // CUDA keeps 1 KiB of each block's
+  return std::min(std::max(share, DEFAULT_SHARED_BYTES), tuning::TILE_SHARED_BYTES);
+}
+
 class Sequence {
  public:
   explicit Sequence(const pgc_launcher &launcher) : launcher_(launcher) {}
 
+  const pgc_launcher &launcher() const { return launcher_; }
   int multiprocessors() const { return launcher_.multiprocessors; }
 
   template <class T>
@@ -46,19 +55,21 @@ class Sequence {
   }
 
   // The descriptors for `positions` tiles in each of `columns` columns, good for one launch.
-  Chain chain(int64_t positions, int64_t columns, int accumulator_bytes, int log_width);
+  Chain chain(int64_t positions, int64_t columns, int accumulator_bytes, int log_width,
+              int64_t strips = 1);
 
   template <class Parameters>
   void launch(void (*kernel)(Parameters), int64_t blocks, int shared_bytes, const Parameters &job) {
     if (blocks > INT_MAX) note(cudaErrorInvalidValue);
+    if (shared_bytes > DEFAULT_SHARED_BYTES) {
+      // Every thread sets the same limit, so none can lower it under another's launch.
+      note(cudaFuncSetAttribute(reinterpret_cast<const void *>(kernel),
+                                cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                tile_shared_bytes(launcher_)));
+    }
     if (error_) return;
     note(pgc::launch(kernel, static_cast<unsigned>(blocks), THREADS, shared_bytes, launcher_.stream,
                      job));
-  }
-
-  void download(uint64_t *host, const uint64_t *word) {
-    if (error_) return;
-    note(cudaMemcpyAsync(host, word, sizeof *word, cudaMemcpyDeviceToHost, launcher_.stream));
   }
 
   void record(cudaEvent_t event) {

@@ -14,7 +14,7 @@ constexpr int SQUAD = 16;
 
 enum class Decay { CONSTANT, BY_LANE, BY_ELEMENT };
 
-// Where things lie in shared memory, in bytes. The ticket comes first.
+// Where things lie in shared memory, in bytes. A TileHeader comes first.
 struct TileMemory {
   int runs, squads, before, boundaries, decay, items;
 };
@@ -25,6 +25,7 @@ struct TileScan {
   int run_rows, runs;     // a column of a tile is `runs` runs of `run_rows`, one for each thread
   Divisor32 strips;       // of columns
   Divisor32 run_columns;  // tile_columns
+  int columns_ahead;
   int tiles_ahead, rows_ahead;  // how far to prefetch; negative in reverse
   bool reduce, exclusive, reverse;
   bool chained;         // lanes span tiles
@@ -41,6 +42,7 @@ struct TileScan {
   Marks marks;
   Offsets offsets;
   uint64_t regular_heads;
+  int segment_weight;
   const Cut *cuts;          // with offsets: one more than there are positions
   const uint64_t *verdict;  // of their check, if there is one
 
@@ -55,12 +57,21 @@ struct Tile {
   int64_t first_segment;
   int segments;
   unsigned position;
+  bool continues;  // with offsets: the first segment began before the tile
+  bool refused;    // the segments failed their check
 };
 
-// Neighbouring tickets take neighbouring strips. In reverse, the first position takes the last
-// rows.
-__device__ __forceinline__ Tile locate_tile(const TileScan &job, unsigned ticket) {
+struct alignas(16) TileHeader {
+  char run_heads[THREADS], squad_heads[THREADS / SQUAD];
+  Tile tile;  // kept here rather than in every thread's registers
+};
+
+// One thread calls. Neighbouring tickets take neighbouring strips. In reverse, the first position
+// takes the last rows.
+__device__ __forceinline__ Tile locate_tile(const TileScan &job) {
   Tile tile = {};
+  tile.refused = job.verdict && *job.verdict != PGC_SEGMENTS_GOOD;
+  const unsigned ticket = next_ticket(job.chain);
   const auto [position, strip] = job.strips.divide(static_cast<int>(ticket));
   tile.position = position;
   tile.first_column = int64_t{strip} * job.tile_columns;
@@ -68,14 +79,14 @@ __device__ __forceinline__ Tile locate_tile(const TileScan &job, unsigned ticket
       static_cast<int>(clamp<int64_t>(job.columns - tile.first_column, 0, job.tile_columns));
 
   const int64_t index = job.reverse ? job.chain.positions - 1 - tile.position : tile.position;
-  Cut from = {index * job.tile_rows, 0};
-  Cut to = {clamp<int64_t>(from.row + job.tile_rows, 0, job.rows), 0};
+  Cut from = {index * job.tile_rows, 0, false};
+  Cut to = {clamp<int64_t>(from.row + job.tile_rows, 0, job.rows), 0, false};
   if (job.cuts) {
     from = job.cuts[index];
     to = job.cuts[index + 1];
   } else if (job.rows == 0) {
     to.segment = clamp<int64_t>(from.row + job.tile_rows, 0, job.segments);
-    from = {0, from.row};
+    from = {0, from.row, false};
   } else if (job.reduce) {
     from.segment = job.offsets.n.quotient(from.row);
     to.segment = job.offsets.n.quotient(to.row);
@@ -84,7 +95,9 @@ __device__ __forceinline__ Tile locate_tile(const TileScan &job, unsigned ticket
   tile.first_row = from.row;
   tile.rows = static_cast<int>(clamp<int64_t>(to.row - from.row, 0, job.tile_rows));
   tile.first_segment = from.segment;
-  const int room = job.tile_rows + 1 - (job.cuts ? tile.rows : 0);
+  tile.continues = from.inside;
+  const int room =
+      job.cuts ? (job.tile_rows - tile.rows) / job.segment_weight + 2 : job.tile_rows + 1;
   tile.segments = static_cast<int>(clamp<int64_t>(to.segment - from.segment, 0, room));
   return tile;
 }
@@ -93,5 +106,7 @@ template <class T>
 __device__ __forceinline__ T *shared_at(int offset) {
   return reinterpret_cast<T *>(shared_memory() + offset);
 }
+
+__device__ __forceinline__ TileHeader &tile_header() { return *shared_at<TileHeader>(0); }
 
 }  // namespace pgc

@@ -17,68 +17,98 @@ __device__ __forceinline__ int first_boundary_bit(const Tile &tile) {
   return 64 + static_cast<int>(tile.first_row & 15);
 }
 
-// With offsets, the row of the tile at which each of its segments starts, and one more: -1 if that
-// is before the tile, and rows + 1 if after. They follow the tile's rows, with which they share
-// room.
-__device__ __forceinline__ int16_t *segment_starts(const TileScan &job, const Tile &tile) {
-  const int item_bytes = tile.rows * job.tile_columns * pgc_size_of(job.plan.type);
-  return shared_at<int16_t>(job.memory.items + 16 + (item_bytes + 1) / 2 * 2);
+// With offsets, where each of the tile's segments starts, and one more. They follow the tile's
+// rows, with which they share room, and keep the low 32 bits of the row.
+struct Starts {
+  unsigned *const low;
+  const unsigned origin;
+  const bool continues;
+
+  __device__ Starts(const TileScan &job, const Tile &tile)
+      : low(shared_at<unsigned>(job.memory.items + 16) +
+            (tile.rows * job.tile_columns * pgc_size_of(job.plan.type) + 3) / 4),
+        origin(static_cast<unsigned>(tile.first_row)),
+        continues(tile.continues) {}
+
+  // As a row of the tile; -1 if it is before the tile. Unchecked offsets may give anything.
+  __device__ int operator[](int i) const {
+    return i == 0 && continues ? -1 : static_cast<int>(low[i] - origin);
+  }
+};
+
+__device__ __forceinline__ void set_boundaries(const TileScan &job, unsigned bit, unsigned heads) {
+  atomicOr(shared_at<unsigned>(job.memory.boundaries) + bit / 32, heads << bit % 32);
 }
 
 __device__ __forceinline__ void mark_from_marks(const TileScan &job, const Tile &tile) {
-  const int size = job.marks.vector_size, origin = first_boundary_bit(tile);
-  prefetch_bytes(job.marks.data, job.marks.n * size, (tile.first_row + job.rows_ahead) * size,
-                 tile.rows * size);
-  auto *const halves = shared_at<uint16_t>(job.memory.boundaries);
-#pragma unroll 1
-  for (int half = static_cast<int>(threadIdx.x); half < 2 * boundary_words(job.tile_rows);
-       half += THREADS) {
-    const int row = 16 * half - origin;
-    halves[half] = row > -16 && row <= tile.rows ? heads_from(job.marks, tile.first_row + row) : 0;
-  }
-}
-
-__device__ __forceinline__ void mark_from_offsets(const TileScan &job, const Tile &tile) {
   constexpr int BATCH = 4;
-  const int thread = static_cast<int>(threadIdx.x), origin = first_boundary_bit(tile);
-  auto *const bitmap = shared_at<unsigned>(job.memory.boundaries);
-  int16_t *const starts = segment_starts(job, tile);
-  // The tile that is to be prefetched likely has as many segments as this one.
-  const int size = job.offsets.wide ? 8 : 4;
-  const int64_t ahead = tile.first_segment + int64_t{job.tiles_ahead} * tile.segments;
-  prefetch_bytes(static_cast<const char *>(job.offsets.data), job.offsets.count.value * size,
-                 ahead * size, tile.segments * size);
+  const Marks &marks = job.marks;
+  const int size = marks.vector_size, thread = static_cast<int>(threadIdx.x);
+  const int64_t first = tile.first_row & ~int64_t{15};
+  const int rows = (first_boundary_bit(tile) - 64 + tile.rows + 16) & ~15;
+  if (!size || first == 0 || first + rows > marks.n) {
 #pragma unroll 1
-  for (int word = thread; word < boundary_words(job.tile_rows); word += THREADS) bitmap[word] = 0;
-  __syncthreads();
-
+    for (int row = 16 * thread; row < rows; row += 16 * THREADS)
+      set_boundaries(job, 64 + row, heads_one_by_one(marks, first + row));
+    return;
+  }
+  prefetch_bytes(marks.data, marks.n * size, (first + job.rows_ahead) * size, rows * size);
+  const int bytes = rows * size, log_size = 31 - __clz(size);
 #pragma unroll 1
-  for (int first = warp_index() * 32 * BATCH; first <= tile.segments; first += THREADS * BATCH) {
-    int64_t offset[BATCH];
+  for (int at = 16 * thread; at < bytes; at += BATCH * 16 * THREADS) {
+    MarkVector vectors[BATCH];
+#pragma unroll
+    for (int k = 0; k < BATCH; k++)
+      vectors[k].load(marks, marks.data + first * size + min(at + k * 16 * THREADS, bytes - 16));
 #pragma unroll
     for (int k = 0; k < BATCH; k++) {
-      offset[k] =
-          job.offsets[tile.first_segment + min(first + 32 * k + thread % 32, tile.segments)];
-    }
-#pragma unroll
-    for (int k = 0; k < BATCH; k++) {
-      const int index = first + 32 * k + thread % 32;
-      const int row =
-          static_cast<int>(clamp<int64_t>(offset[k] - tile.first_row, -1, tile.rows + 1));
-      if (index <= tile.segments) starts[index] = static_cast<int16_t>(row);
-      // One lane speaks for a run of empty segments. Bits just outside the tile are never read.
-      if (__shfl_up_sync(ALL_LANES, row, 1) != row || thread % 32 == 0) {
-        const unsigned bit = origin + row;
-        atomicOr(bitmap + bit / 32, 1U << bit % 32);
-      }
+      const unsigned heads = vectors[k].heads(marks);
+      if (heads)
+        set_boundaries(job, 64 + (min(at + k * 16 * THREADS, bytes - 16) >> log_size), heads);
     }
   }
 }
 
-// The whole block calls, and owes a barrier before heads_of_run().
-__device__ __forceinline__ void mark_boundaries(const TileScan &job, const Tile &tile) {
-  if (job.marks.data) mark_from_marks(job, tile);
-  if (job.offsets.data) mark_from_offsets(job, tile);
+// The block owes a finish_copies() and a barrier before it reads them.
+__device__ __forceinline__ void load_starts(const TileScan &job, const Tile &tile) {
+  unsigned *const low = Starts(job, tile).low;
+  const int size = job.offsets.wide ? 8 : 4, count = tile.segments;
+  const auto *const data = static_cast<const char *>(job.offsets.data);
+  const int64_t first = tile.first_segment;
+#pragma unroll 1
+  for (int i = static_cast<int>(threadIdx.x); i <= count; i += THREADS) {
+    if (job.offsets.repeats) {
+      low[i] = static_cast<unsigned>(job.offsets[first + i]);
+    } else {
+      start_copy<4>(low + i, data + (first + i) * size);
+    }
+  }
+  // The tile that is to be prefetched likely has as many segments as this one.
+  prefetch_bytes(data, job.offsets.count.value * size,
+                 (first + int64_t{job.tiles_ahead} * count) * size, count * size);
+}
+
+__device__ __forceinline__ void mark_from_starts(const TileScan &job, const Tile &tile) {
+  const Starts starts(job, tile);
+  const unsigned origin = first_boundary_bit(tile), rows = tile.rows;
+  const int count = tile.segments;
+#pragma unroll 2
+  for (int i = static_cast<int>(threadIdx.x); i <= count; i += THREADS) {
+    // The last of a run of empty segments speaks for all.
+    const unsigned row = starts[i];
+    if (row <= rows && (i == count || starts.low[i + 1] - starts.origin != row))
+      set_boundaries(job, origin + row, 1);
+  }
+}
+
+// The whole block calls, and owes a barrier before the bitmap is marked.
+__device__ __forceinline__ void clear_boundaries(const TileScan &job) {
+  if (!job.offsets.data && !job.marks.data) return;
+#pragma unroll 1
+  for (int word = static_cast<int>(threadIdx.x); word < boundary_words(job.tile_rows);
+       word += THREADS) {
+    shared_at<unsigned>(job.memory.boundaries)[word] = 0;
+  }
 }
 
 __device__ __forceinline__ uint64_t bits_from(const unsigned *bitmap, int bit) {
@@ -111,7 +141,7 @@ __device__ __forceinline__ uint64_t heads_of_run(const TileScan &job, const Tile
 // The segment that holds a row of the tile. With marks only the lane is known, and counts as one.
 __device__ __forceinline__ int64_t segment_of(const TileScan &job, const Tile &tile, int row) {
   if (!job.offsets.data) return job.offsets.n.quotient(tile.first_row + row);
-  const int16_t *const starts = segment_starts(job, tile);
+  const Starts starts(job, tile);
   int first = 0;
 #pragma unroll 1
   for (int last = tile.segments; first < last;) {

@@ -4,11 +4,10 @@
 // can be scanned at once.
 #pragma once
 
+#include "cuda/tile_exchange.cuh"
 #include "cuda/tile_heads.cuh"
 
 namespace pgc {
-
-using pygpucoll::Segmented;
 
 template <class A>
 class Run {
@@ -32,32 +31,35 @@ class Run {
   // Scans the closed rows of a column in place. Returns the total since the last head.
   __device__ Segmented<Acc> scan_closed(int column) {
     column_ = column;
-    if (op_.cleans()) each_row<1>(0, count_, [&](Raw &item, Value) { item = op_.clean(item); });
-    if (A::RECURRENT && open_ > 0) begin_segment(0);
+    if (op_.cleans())
+      each_row<1>(0, count_, [&](Raw &item, Value, bool) { item = op_.clean(item); });
     open_total_ = A::identity();
-    each_row<BATCH, false>(
-        0, open_, [&](Raw item, Value decay) { open_total_ = step(open_total_, item, decay); });
-
-    Acc total = A::identity();
-    Raw previous = {};
-    uint64_t heads = heads_ >> open_;
-#pragma unroll 1
-    for (int row = open_, end = count_; row < count_; row = end) {
-      const Acc start = begin_segment(row);
-      const Raw first = job_.initial.given ? op_.output(start) : from_bits<Raw>(job_.plan.empty);
-      if (job_.by_segment) {
-        end = heads > 1 ? row + 1 + lowest_bit(heads >> 1) : count_;
-      }
-      each_row<BATCH>(row, end, [&](Raw &item, Value decay) {
-        const bool head = (heads & 1) != 0;
-        heads >>= 1;
-        total = step(head ? start : total, item, decay);
-        const Raw inclusive = op_.output(total);
-        item = !job_.exclusive ? inclusive : head ? first : previous;
-        previous = inclusive;
+    if (open_ > 0 && (!heads_ || job_.reduce)) {
+      if (A::RECURRENT) begin_segment(0);
+      each_row<BATCH, false>(0, open_, [&](Raw item, Value decay, bool) {
+        open_total_ = step(open_total_, item, decay);
       });
     }
     if (!heads_) return {open_total_, false};
+
+    // Threads go through the open rows too, to no effect, which keeps them on different banks.
+    Acc total = A::identity();
+    Raw previous = {};
+    bool closed = false;
+#pragma unroll 1
+    for (int row = 0, head_row = open_, end = count_; row < count_; row = head_row = end) {
+      const Acc start = begin_segment(head_row);
+      const Raw first = job_.initial.given ? op_.output(start) : from_bits<Raw>(job_.plan.empty);
+      const uint64_t later = job_.by_segment ? heads_ >> head_row >> 1 : 0;
+      end = later ? head_row + 1 + lowest_bit(later) : count_;
+      each_row<BATCH>(row, end, [&](Raw &item, Value decay, bool head) {
+        total = step(head ? start : total, item, decay);
+        const Raw inclusive = op_.output(total);
+        closed = closed || head;
+        if (closed) item = !job_.exclusive ? inclusive : head ? first : previous;
+        previous = inclusive;
+      });
+    }
     // Saying that a recurrence has forgotten its past spares the product of its decays.
     if constexpr (A::RECURRENT) total = A::R::lift(total.offset);
     return {total, true};
@@ -73,7 +75,7 @@ class Run {
     }
     if (A::RECURRENT && job_.by_segment) begin_segment(0);
     Raw previous = op_.output(running.total(op_));
-    each_row<BATCH>(0, open_, [&](Raw &item, Value decay) {
+    each_row<BATCH>(0, open_, [&](Raw &item, Value decay, bool) {
       running.local = step(running.local, item, decay);
       const Raw inclusive = op_.output(running.total(op_));
       item = job_.exclusive ? previous : inclusive;
@@ -114,14 +116,15 @@ class Run {
     return op_.start(element_of(job_.initial, segment, column));
   }
 
-  // Calls visit(item, decay) in scan order. Reading COUNT rows before any is written lets their
-  // steps overlap.
+  // Calls visit(item, decay, head) in scan order. Reading COUNT rows before any is written lets
+  // their steps overlap.
   template <int COUNT, bool WRITES = true, class Visit>
   __device__ void each_row(int row, int end, Visit visit) const {
     const int stride = job_.reverse ? -job_.tile_columns : job_.tile_columns;
     const bool by_element = A::RECURRENT && job_.decay_kind == Decay::BY_ELEMENT;
 #pragma unroll 1
     for (int index = index_of(row); row + COUNT <= end; row += COUNT, index += COUNT * stride) {
+      const auto heads = static_cast<unsigned>(heads_ >> row);
       Raw item[COUNT];
       Value decay[COUNT];
 #pragma unroll
@@ -131,7 +134,7 @@ class Run {
       }
 #pragma unroll
       for (int i = 0; i < COUNT; i++) {
-        visit(item[i], decay[i]);
+        visit(item[i], decay[i], (heads >> i & 1) != 0);
         if (WRITES) items_[index + i * stride] = item[i];
       }
     }

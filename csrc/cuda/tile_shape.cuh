@@ -8,16 +8,26 @@
 
 namespace pgc {
 
+// How many rows a segment counts as: enough to hold its start in shared memory.
+inline int segment_weight(const TileScan &job) {
+  return job.columns >= 4
+             ? 1
+             : static_cast<int>(divide_up(4, job.columns * pgc_size_of(job.plan.type)));
+}
+
 class TileShaper {
  public:
   // Needs the job's sizes, boundaries, decay_kind and carry.
-  TileShaper(TileScan &job, int accumulator_bytes, int multiprocessors)
+  TileShaper(TileScan &job, int accumulator_bytes, const pgc_launcher &launcher)
       : job_(job),
         size_(pgc_size_of(job.plan.type)),
-        link_bytes_(accumulator_bytes + std::min(accumulator_bytes, 8)),
+        accumulator_bytes_(accumulator_bytes),
+        shared_bytes_(tile_shared_bytes(launcher)),
         regular_(!job.marks.data && !job.offsets.data),
-        units_(job.rows == 0 || job.offsets.data ? job.rows + job.segments : job.rows),
-        wanted_tiles_(int64_t{multiprocessors} * tuning::TILES_PER_MULTIPROCESSOR) {}
+        units_(job.rows == 0
+                   ? job.segments
+                   : job.rows + (job.offsets.data ? job.segments * segment_weight(job) : 0)),
+        wanted_tiles_(int64_t{launcher.multiprocessors} * tuning::TILES_PER_MULTIPROCESSOR) {}
 
   // Sets the rest of the job's geometry. Returns the bytes of shared memory.
   int choose() {
@@ -31,35 +41,39 @@ class TileShaper {
 
   // The look-back's width: enough to reach across the tiles that are under way.
   int log_width() const {
+    if (job_.columns == 1) return 5;
     int log = 0;
-    const auto reach = [&] { return int64_t{job_.strips.value} << 2 * log; };
     const auto has_threads = [&] { return job_.tile_columns << (log + 1) <= THREADS; };
-    while (log < 5 && (job_.tile_columns <= WARPS ||
-                       reach() < (has_threads() ? tuning::FULL_REACH : tuning::LEAST_REACH))) {
+    while (log < 5 && !reaches(log, has_threads() ? tuning::FULL_REACH : tuning::LEAST_REACH))
       log++;
-    }
     return log;
   }
 
  private:
+  // Whether a look-back of that width spans so many tiles, over all strips, or else half a lane.
+  bool reaches(int log_width, int tiles) const {
+    const int64_t reach = int64_t{1} << 2 * log_width;
+    return reach * divide_up(job_.columns, job_.tile_columns) >= tiles ||
+           2 * reach * job_.tile_rows >= job_.offsets.n.value;
+  }
+
   int planes() const { return job_.decay_kind == Decay::BY_ELEMENT ? 2 : 1; }
 
   int lay_out() {
-    int end = 16;
+    int end = sizeof(TileHeader);
     const auto take = [&](int64_t bytes) {
       const int start = end;
       end += static_cast<int>(round_up(bytes, 16));
       return start;
     };
-    const int64_t links = job_.runs_are_whole ? 0 : job_.tile_columns * link_bytes_;
+    const int64_t totals = job_.runs_are_whole ? 0 : job_.tile_columns * accumulator_bytes_;
     const int64_t rows = std::min<int64_t>(job_.tile_rows, job_.rows);
     const int64_t plane = rows * job_.tile_columns * size_ + 16;
-    // The starts of segments take the room of rows that are not there; a row may be only one byte.
-    const int64_t starts =
-        2 * (job_.tile_rows + 3 - (job_.tile_columns * size_ > 1 ? rows : rows / 2));
-    job_.memory.runs = take(job_.runs * links);
-    job_.memory.squads = take(divide_up(job_.runs, SQUAD) * links);
-    job_.memory.before = take(job_.chained || carries() ? 2 * links : 0);
+    // The starts of segments take the room of rows that are not there.
+    const int64_t starts = 4 * (job_.tile_rows - rows + 4);
+    job_.memory.runs = take(job_.runs * totals);
+    job_.memory.squads = take(divide_up(job_.runs, SQUAD) * totals);
+    job_.memory.before = take(job_.chained || carries() ? 2 * totals : 0);
     job_.memory.boundaries = take(regular_ ? 0 : 4 * boundary_words(job_.tile_rows));
     job_.memory.decay = take((planes() - 1) * plane);
     job_.memory.items = take(plane + (job_.offsets.data ? starts : 0));
@@ -74,7 +88,7 @@ class TileShaper {
     job_.runs = runs;
     job_.run_rows = static_cast<int>(run_rows);
     job_.tile_rows = runs * job_.run_rows;
-    return lay_out() <= tuning::TILE_SHARED_BYTES;
+    return lay_out() <= shared_bytes_;
   }
 
   // Gives every thread the longest run that fits, in steps of `step` rows from `least`; shorter, if
@@ -83,7 +97,7 @@ class TileShaper {
     const int runs = THREADS / columns;
     const int64_t all = divide_up(units_, runs);
     const int64_t share = divide_up(all * divide_up(job_.columns, columns), wanted_tiles_);
-    const int64_t room = tuning::TILE_SHARED_BYTES / (runs * columns * size_ * planes());
+    const int64_t room = shared_bytes_ / (runs * columns * size_ * planes());
     const int64_t most = std::min<int64_t>(room, MOST_RUN_ROWS);
     // One tile needs no scratch memory, which saves more than small tiles would.
     const int64_t wanted = std::max(all <= most ? all : std::max<int64_t>(share, 7), least);
@@ -105,7 +119,7 @@ class TileShaper {
   bool try_wide() {
     if (carries() || job_.columns <= THREADS || units_ > MOST_RUN_ROWS) return false;
     job_.runs_are_whole = true;
-    const int64_t room = tuning::TILE_SHARED_BYTES / (units_ * size_ * planes() * THREADS);
+    const int64_t room = shared_bytes_ / (units_ * size_ * planes() * THREADS);
     const int64_t share = divide_up(job_.columns, wanted_tiles_ * THREADS);
     for (int64_t turns = std::min(room, share); turns > 0; turns--) {
       if (fits(static_cast<int>(turns) * THREADS, 1, units_)) return true;
@@ -119,6 +133,8 @@ class TileShaper {
     const int64_t n = job_.offsets.n.value;
     for (int most = THREADS; most * size_ >= 128; most /= 2) {
       const int columns = strip_width(most);
+      // Narrow strips off the 32-byte grid waste more than a short look-back costs.
+      if (columns < job_.columns && columns * size_ < 256 && job_.columns * size_ % 32 != 0) break;
       // A run can be whole lanes too, if that costs few bank conflicts.
       const bool few_conflicts = columns * size_ >= 64 || n % 2 == 1;
       job_.runs_are_whole = !carries() && few_conflicts && fill_with_whole_runs(columns, n);
@@ -143,13 +159,17 @@ class TileShaper {
   void span_tiles() {
     job_.runs_are_whole = false;
     job_.chained = job_.rows > 0;
-    for (int most = std::min(tuning::STRIP_BYTES / size_, THREADS); !fill(strip_width(most), 1, 2);)
+    // The widest strips that leave the block enough threads to look back in all columns at once.
+    const bool whole = job_.columns <= tuning::WIDEST_CONTIGUOUS;
+    int most = whole ? THREADS : std::min(tuning::STRIP_BYTES / size_, THREADS);
+    while (!fill(strip_width(most), 1, 2) ||
+           (job_.tile_columns << log_width() > THREADS && most > tuning::NARROWEST))
       most /= 2;
     job_.chained = job_.chained && positions() > 1;
   }
 
   TileScan &job_;
-  const int size_, link_bytes_;
+  const int size_, accumulator_bytes_, shared_bytes_;
   const bool regular_;
   const int64_t units_;  // rows, and the segments that are shared out with them
   const int64_t wanted_tiles_;

@@ -28,11 +28,13 @@ __device__ __forceinline__ void walk(const View &view, const Tile &tile, int64_t
   const int thread = static_cast<int>(threadIdx.x), across = view.across, down = view.down;
   const auto [slow_rank, fast_rank] = view.neighbours.divide(thread);
   if (thread >= across * down) return;
+  const int64_t first_column = tile.first_column;
+  const int columns = tile.columns;
   Stretch stretch = {nullptr, down * view.rows.fastest.stride, 0, down, rows, 0};
 #pragma unroll 1
-  for (stretch.column = (view.transposed ? slow_rank : fast_rank) * width;
-       stretch.column < tile.columns; stretch.column += across * width) {
-    char *const top = view.data + offset_of(view, view.columns, tile.first_column + stretch.column);
+  for (stretch.column = (view.transposed ? slow_rank : fast_rank) * width; stretch.column < columns;
+       stretch.column += across * width) {
+    char *const top = view.data + offset_of(view, view.columns, first_column + stretch.column);
 #pragma unroll 1
     for (stretch.row = view.transposed ? fast_rank : slow_rank; stretch.row < rows;) {
       stretch.address = top + offset_of(view, view.rows, first_row + stretch.row);
@@ -52,6 +54,24 @@ __device__ __forceinline__ Raw *tile_in_shared(const View &view, const Tile &til
   const auto first =
       reinterpret_cast<uintptr_t>(view.data) + tile.first_row * view.rows.fastest.stride;
   return shared_at<Raw>(view.transfer == Transfer::BYTES ? offset + first % 16 : offset);
+}
+
+// Prefetches a later tile, if that has contiguous rows that are evenly spaced.
+__device__ __forceinline__ void prefetch_strip(const TileScan &job, const View &view,
+                                               const Tile &tile) {
+  const int64_t row = tile.first_row + job.rows_ahead,
+                column = tile.first_column + job.columns_ahead;
+  const int size = pgc_size_of(view.type), rows = tile.rows, bytes = tile.columns * size;
+  if (view.rows.slower_count || view.columns.slower_count || view.columns.fastest.stride != size ||
+      row < 0 || row + rows > job.rows || column + tile.columns > job.columns || !job.tiles_ahead) {
+    return;
+  }
+#pragma unroll 1
+  for (int i = static_cast<int>(threadIdx.x); i < rows; i += THREADS) {
+    const char *const first = view.data + (row + i) * view.rows.fastest.stride + column * size;
+#pragma unroll 1
+    for (int at = 0; at < bytes; at += 128) prefetch(first + at);
+  }
 }
 
 // The block owes a finish_copies() and a barrier before it reads the tile.
@@ -90,6 +110,7 @@ __device__ __forceinline__ void load_tile(const TileScan &job, const View &view,
       });
     }
   });
+  prefetch_strip(job, view, tile);
 }
 
 // The block owes a barrier between writing the tile and this.

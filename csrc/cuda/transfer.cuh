@@ -21,6 +21,14 @@ struct Split {
     count = max(bytes - head - margin, 0) / 16;
   }
 
+  // A rank's first chunk. Ranks are rotated so that each warp moves whole 128-byte lines of
+  // `global`.
+  template <int TEAM>
+  __device__ int first_of(const char *global, int rank) const {
+    const auto skew = static_cast<unsigned>(reinterpret_cast<uintptr_t>(global + head) % 128 / 16);
+    return head + 16 * static_cast<int>((rank - skew) % TEAM);
+  }
+
   __device__ void copy_ends(char *to, const char *from, int bytes, int rank) const {
     const int tail = head + 16 * count + rank;
     if (rank < head) to[rank] = from[rank];
@@ -41,10 +49,10 @@ template <int TEAM>
 __device__ __forceinline__ void load_aligned_alike(char *to, const char *from, int bytes,
                                                    int rank) {
   const Split split(to, to, bytes);
+  const int end = split.head + 16 * split.count;
 #pragma unroll 1
-  for (int at = split.head + 16 * rank; at < split.head + 16 * split.count; at += 16 * TEAM) {
+  for (int at = split.first_of<TEAM>(from, rank); at < end; at += 16 * TEAM)
     start_copy<16>(to + at, from + at);
-  }
   split.copy_ends(to, from, bytes, rank);
 }
 
@@ -73,21 +81,15 @@ template <int TEAM>
 __device__ __forceinline__ void store_bytes(char *to, const char *from, int bytes, int rank) {
   const Split split(to, from, bytes);
   const int end = split.head + 16 * split.count;
-  // Ranks are rotated so that each warp writes whole 128-byte lines.
-  const int skew = static_cast<int>(reinterpret_cast<uintptr_t>(to + split.head) % 128);
-  int at = split.head + 16 * rank - skew;
+  const int first = split.first_of<TEAM>(to, rank);
   if (split.misfit == 0) {
 #pragma unroll 2
-    for (; at < end; at += 16 * TEAM) {
-      if (at >= 0)
-        *reinterpret_cast<uint4 *>(to + at) = *reinterpret_cast<const uint4 *>(from + at);
-    }
+    for (int at = first; at < end; at += 16 * TEAM)
+      *reinterpret_cast<uint4 *>(to + at) = *reinterpret_cast<const uint4 *>(from + at);
   } else {
 #pragma unroll 1
-    for (; at < end; at += 16 * TEAM) {
-      if (at < split.head) continue;
+    for (int at = first; at < end; at += 16 * TEAM)
       *reinterpret_cast<uint4 *>(to + at) = read_unaligned(from + at, split.misfit);
-    }
   }
   split.copy_ends(to, from, bytes, rank);
 }

@@ -10,16 +10,25 @@ constexpr int THREADS = 256, WARPS = THREADS / 32;
 // Blocks on a multiprocessor, which caps their registers, and the shared memory that each can then
 // have. Tiles are as large as that allows: small ones cannot hide the wait for earlier tiles.
 constexpr int flat_blocks(int accumulator_bytes) { return accumulator_bytes <= 16 ? 5 : 4; }
-constexpr int TILE_BLOCKS = 4, REDUCE_BLOCKS = 5;
+constexpr int TILE_BLOCKS = 4, REDUCE_BLOCKS = 4;
 
 namespace tuning {
 
 constexpr int FLAT_SHARED_BYTES = 45568;
-constexpr int TILE_SHARED_BYTES = 49152;
+constexpr int TILE_SHARED_BYTES = 57344;
+constexpr int NARROWEST = 1;
+
+constexpr int WIDEST_CONTIGUOUS = 128;
+constexpr int SHORTEST_STREAMED_SEGMENT = 3;
+constexpr int SEGMENT_WEIGHT = 2;
+
+constexpr int DESCRIPTORS_AHEAD = 128;
+
+constexpr int SEGMENT_RANGE = 8192;
 
 // A tile fetches into L2 the input of the tile this far ahead. That evens out the times at which
 // tiles learn their totals, and every tile waits for the slowest before it.
-constexpr int PREFETCH_TILES = 32;
+constexpr int PREFETCH_TILES = 64;
 
 // Small arrays get smaller tiles, down to this many for each multiprocessor.
 constexpr int TILES_PER_MULTIPROCESSOR = 2;
@@ -29,8 +38,8 @@ constexpr int DESCRIPTOR_SPACING = 32;
 
 // How many tiles, over all strips of columns, a look-back should reach across: at the least, and
 // where the block has the threads to spare.
-constexpr int LEAST_REACH = 64;
-constexpr int FULL_REACH = 128;
+constexpr int LEAST_REACH = 16;
+constexpr int FULL_REACH = 32;
 
 // The width of a strip of columns whose lanes span tiles.
 constexpr int STRIP_BYTES = 256;
@@ -55,9 +64,9 @@ constexpr int SHORTEST_RAGGED_VECTORS = 1 << 16;
 // What a thread of a streaming reduction takes: 16-byte vectors of a line, or rows of a column.
 constexpr int LEAST_VECTORS = 4;
 constexpr int MOST_VECTORS = 64;
-constexpr int LEAST_LINE_ELEMENTS = 8;
+constexpr int LEAST_LINE_ELEMENTS = 32;
 constexpr int LEAST_ROWS = 32;
-constexpr int MOST_ROWS = 256;
+constexpr int MOST_ROWS = 128;
 constexpr int REDUCE_COLUMNS = 64;
 constexpr int REDUCE_BLOCKS_PER_MULTIPROCESSOR = 16;
 

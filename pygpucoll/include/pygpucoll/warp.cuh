@@ -48,11 +48,23 @@ __device__ __forceinline__ unsigned thread_rank() {
 // Passes each 32-bit word of a value through `move`.
 template <class T, class Move>
 __device__ __forceinline__ T move_words(T value, Move move) {
-  unsigned words[(sizeof(T) + 3) / 4] = {};
-  memcpy(words, &value, sizeof(T));
+  if constexpr (alignof(T) >= 8) {
+    // nvcc sends a pair of doubles through local memory if it is copied straight to words.
+    unsigned long long pairs[sizeof(T) / 8];
+    memcpy(pairs, &value, sizeof(T));
 #pragma unroll
-  for (unsigned &word : words) word = move(word);
-  memcpy(static_cast<void *>(&value), words, sizeof(T));
+    for (unsigned long long &pair : pairs) {
+      const unsigned long long low = move(static_cast<unsigned>(pair));
+      pair = low | static_cast<unsigned long long>(move(static_cast<unsigned>(pair >> 32))) << 32;
+    }
+    memcpy(static_cast<void *>(&value), pairs, sizeof(T));
+  } else {
+    unsigned words[(sizeof(T) + 3) / 4] = {};
+    memcpy(words, &value, sizeof(T));
+#pragma unroll
+    for (unsigned &word : words) word = move(word);
+    memcpy(static_cast<void *>(&value), words, sizeof(T));
+  }
   return value;
 }
 

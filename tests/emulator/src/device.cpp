@@ -121,6 +121,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int device) {
 cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr attribute, int device) {
   return fallible([&] {
     *value = attribute == cudaDevAttrMultiProcessorCount ? multiprocessors() : 1;
+    if (attribute == cudaDevAttrMaxSharedMemoryPerMultiprocessor) *value = 228 * 1024;
     return check_device(device);
   });
 }

@@ -3,6 +3,7 @@
 #include "grid.h"
 
 #include <sys/mman.h>
+#include <map>
 
 #include <algorithm>
 #include <memory>
@@ -179,6 +180,8 @@ dim3 grid_shape() { return grid.launch.blocks; }
 char *shared_memory() { return current->block->shared.data(); }
 bool flip_coin() { return random_below(2) != 0; }
 
+static std::map<const void *, size_t> raised_limits;
+
 cudaError_t launch(const Launch &launch, const void *parameters, size_t bytes,
                    cudaStream_t stream) {
   return fallible([&] {
@@ -186,7 +189,8 @@ cudaError_t launch(const Launch &launch, const void *parameters, size_t bytes,
     if (threads < 1 || threads > 1024 || blocks < 1 || blocks > INT32_MAX) {
       return cudaErrorInvalidConfiguration;
     }
-    if (launch.shared_bytes > SHARED_LIMIT) return cudaErrorInvalidValue;
+    if (launch.shared_bytes > std::max(DEFAULT_SHARED_LIMIT, raised_limits[launch.kernel]))
+      return cudaErrorInvalidValue;
     const auto *start = static_cast<const char *>(parameters);
     return enqueue(stream, [launch, copy = std::vector<char>(start, start + bytes)] {
       run_grid(launch, copy.data(), copy.size());
@@ -195,3 +199,11 @@ cudaError_t launch(const Launch &launch, const void *parameters, size_t bytes,
 }
 
 }  // namespace emulator
+
+cudaError_t cudaFuncSetAttribute(const void *kernel, cudaFuncAttribute /*attribute*/, int value) {
+  return emulator::fallible([&] {
+    if (static_cast<size_t>(value) > emulator::SHARED_LIMIT) return cudaErrorInvalidValue;
+    emulator::raised_limits[kernel] = value;
+    return cudaSuccess;
+  });
+}
