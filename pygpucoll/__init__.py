@@ -1,5 +1,8 @@
 """Reduce, scan, segmented scan and linear recurrence at memory speed, on the GPU and the CPU."""
 
+# Inside a clone, Python finds this source folder first. It then takes the installed extension.
+__path__ = __import__("pkgutil").extend_path(__path__, __name__)
+
 from pygpucoll._info import __version__, get_include, info
 from pygpucoll._scans import (
     exclusive_scan,

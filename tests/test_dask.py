@@ -8,6 +8,8 @@ import dask.array as da
 import numpy as np
 import pytest
 import reference
+from hypothesis import given
+from hypothesis import strategies as st
 from reference import assert_equal
 
 import pygpucoll
@@ -109,6 +111,28 @@ def test_segments_span_chunks(lengths, form, reverse):
     check("segmented_scan", a, **{form: da.from_array(marks, chunks=17)}, **options)
     check("segmented_scan", a, **{form: marks}, exclusive=True, **options)
     check("segmented_scan", a, **{form: marks}, initial=[[1], [2], [3]], **options)
+
+
+def random_chunks(draw, array):
+    cuts = [sorted(draw(st.lists(st.integers(0, size), max_size=4))) for size in array.shape]
+    sizes = [np.diff([0, *cut, size]).tolist() for cut, size in zip(cuts, array.shape, strict=True)]
+    return da.from_array(array, tuple(map(tuple, sizes)))
+
+
+@given(st.data())
+def test_any_chunks_of_data_and_segments(data):
+    draw = data.draw
+    op, dtype = draw(st.sampled_from(awkward.PAIRS))
+    shape = tuple(draw(st.lists(st.integers(1, 12), min_size=1, max_size=2)))
+    axis = draw(st.integers(0, len(shape) - 1))
+    a = random_chunks(draw, awkward.values(op, dtype, shape))
+    marks = draw(st.lists(st.booleans(), min_size=shape[axis], max_size=shape[axis]))
+    options = {"axis": axis, "initial": draw(st.sampled_from([None, 1]))}
+    check("reduce", a, op, **options)
+    options["reverse"] = draw(st.booleans())
+    check("inclusive_scan", a, op, include_initial=draw(st.booleans()), **options)
+    options[draw(st.sampled_from(["flags", "keys"]))] = random_chunks(draw, np.array(marks))
+    check("segmented_scan", a, op, exclusive=draw(st.booleans()), **options)
 
 
 def test_keys_of_other_types_and_data_that_is_not_chunked():

@@ -8,7 +8,7 @@ import awkward
 import numpy as np
 import pytest
 from reference import assert_equal
-from routes import run_python, sized
+from routes import ROOT, run_python, sized
 
 
 @pytest.mark.large
@@ -25,6 +25,21 @@ def test_import_starts_no_threads_no_cuda_and_no_other_library():
         pygpucoll.inclusive_sum([1, 2, 3])
         assert not {"cupy", "dask", "jax", "ml_dtypes", "pandas", "torch"} & set(sys.modules)
     """)
+
+
+@pytest.mark.large
+def test_inside_a_clone_the_installed_extension_is_found():
+    script = """
+        import os, shutil, sys
+
+        shutil.copytree(sys.argv[1], "pygpucoll", ignore=shutil.ignore_patterns("*.so"))
+        sys.path.insert(0, os.getcwd())
+        import pygpucoll
+
+        assert pygpucoll.__file__.startswith(os.getcwd())
+        print(pygpucoll.reduce([1, 2]))
+    """
+    assert run_python(script, ROOT / "pygpucoll") == "3\n"
 
 
 def test_calls_from_several_threads(device_route):
