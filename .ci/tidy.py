@@ -41,8 +41,8 @@ def units():
 
 def tidy(unit):
     source, flags = unit
-    # The analyzer would walk each of hundreds of instances of the same few templates.
-    templated = source.endswith(".cu") or "/simd/" in source
+    # The analyzer would walk each of hundreds of instances of the same few templates or macros.
+    templated = source.endswith((".cu", "/general.c", "/convert.c")) or "/simd/" in source
     checks = ["--checks=-clang-analyzer-*"] if templated else []
     command = ["clang-tidy", "--quiet", *checks, source, "--", *flags]
     run = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)

@@ -11,7 +11,7 @@
 
 #include "examples/block_scans.cuh"
 
-constexpr int ALL_THREADS = 1 << 21, REPEATS = 15;
+constexpr int ALL_THREADS = 1 << 21, REPEATS = 51;
 
 using Byte = unsigned char;
 
@@ -107,39 +107,53 @@ float time_once(Kernel kernel, Problem &problem) {
   return milliseconds;
 }
 
-// Checks a kernel, prints its line of the table, and gives its median time.
-float measure(const char *name, Kernel kernel, Problem &problem) {
+struct Contender {
+  const char *name;
+  Kernel kernel;
+  std::vector<float> times;
+};
+
+void check_result(const Contender &contender, Problem &problem) {
   problem.out.clear();
   problem.found_checksums.clear();
-  time_once(kernel, problem);
+  time_once(contender.kernel, problem);
   if (!problem.out.equals(problem.scanned) || !problem.found_checksums.equals(problem.checksums)) {
-    throw std::runtime_error(std::string(name) + " gave a wrong result");
+    throw std::runtime_error(std::string(contender.name) + " gave a wrong result");
   }
-  std::vector<float> times(REPEATS);
-  for (float &time : times) time = time_once(kernel, problem);
-  std::sort(times.begin(), times.end());
+}
 
+// Prints a line of the table, and gives the median time.
+float report(Contender &contender, int threads) {
+  std::sort(contender.times.begin(), contender.times.end());
+  const float median = contender.times[REPEATS / 2];
   cudaFuncAttributes attributes;
   int blocks, room;
-  check(cudaFuncGetAttributes(&attributes, kernel));
-  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, problem.threads, 0));
+  check(cudaFuncGetAttributes(&attributes, contender.kernel));
+  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, contender.kernel, threads, 0));
   check(cudaDeviceGetAttribute(&room, cudaDevAttrMaxThreadsPerMultiProcessor, 0));
-  printf("  %-20s %7.3f ms %6zu B shared %4d registers %4d%% occupancy\n", name, times[REPEATS / 2],
-         attributes.sharedSizeBytes, attributes.numRegs, 100 * blocks * problem.threads / room);
-  return times[REPEATS / 2];
+  printf("  %-20s %7.3f ms %6zu B shared %4d registers %4d%% occupancy\n", contender.name, median,
+         attributes.sharedSizeBytes, attributes.numRegs, 100 * blocks * threads / room);
+  return median;
 }
 
 template <int THREADS, int STORAGES>
 void compare(Problem &problem) {
-  using namespace cub;
+  Contender contenders[] = {
+      {"pygpucoll", ours<THREADS, STORAGES>},
+      {"CUB warp scans", cubs<THREADS, STORAGES, cub::BLOCK_SCAN_WARP_SCANS>},
+      {"CUB raking", cubs<THREADS, STORAGES, cub::BLOCK_SCAN_RAKING>},
+      {"CUB raking, memoized", cubs<THREADS, STORAGES, cub::BLOCK_SCAN_RAKING_MEMOIZE>},
+  };
+  for (const Contender &each : contenders) check_result(each, problem);
+  // They take turns, so that a drift in the GPU's clock favours none.
+  for (int repeat = 0; repeat < REPEATS; repeat++) {
+    for (Contender &each : contenders) each.times.push_back(time_once(each.kernel, problem));
+  }
   printf("%d threads, %s\n", THREADS, STORAGES == 1 ? "reused storage" : "separate storage");
-  const float our_time = measure("pygpucoll", ours<THREADS, STORAGES>, problem);
-  const float best = std::min({
-      measure("CUB warp scans", cubs<THREADS, STORAGES, BLOCK_SCAN_WARP_SCANS>, problem),
-      measure("CUB raking", cubs<THREADS, STORAGES, BLOCK_SCAN_RAKING>, problem),
-      measure("CUB raking, memoized", cubs<THREADS, STORAGES, BLOCK_SCAN_RAKING_MEMOIZE>, problem),
-  });
-  printf("  pygpucoll has %.2f times the speed of CUB's best\n", best / our_time);
+  std::vector<float> medians;
+  for (Contender &each : contenders) medians.push_back(report(each, THREADS));
+  printf("  pygpucoll has %.2f times the speed of CUB's best\n",
+         *std::min_element(medians.begin() + 1, medians.end()) / medians[0]);
 }
 
 template <int THREADS>

@@ -117,6 +117,11 @@ def families(n, values=awkward.values):
         calls[f"scan_by_{form}"] = call("segmented_scan", **segments)
         calls[f"reduce_by_{form}"] = call("segmented_reduce", "sum", "f4", n, "shifted", **segments)
 
+    # Long segments are streamed through registers, and short ones reduced in tiles.
+    for pattern in ("long", "singles"):
+        segments = awkward.segments("offsets", awkward.lengths(pattern, n))
+        calls[f"reduce_segments_{pattern}"] = call("segmented_reduce", **segments)
+
     few = awkward.lengths("pareto", n // 6)
     offsets = awkward.segments("offsets", few)["offsets"]
     starts = values("sum", "f8", (len(few), 6))
