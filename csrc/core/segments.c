@@ -210,6 +210,7 @@ static void mark_offsets(const pgc_segments *segments, int64_t row, int64_t rows
     const int64_t count = pgc_least(OFFSET_BATCH - first % OFFSET_BATCH, segments->count - first);
     pgc_read_offsets(segments, first, count, offsets);
     for (int64_t i = 0; i < count; i++) {
+      // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): all `count` were read
       if (offsets[i] >= row + rows) return;
       if (offsets[i] >= row) heads[offsets[i] - row] = 1;
     }
