@@ -22,11 +22,12 @@ from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError, SetupError
 
 BASELINE_ARCHITECTURE = 75
-# Fused multiply-adds would make the bits depend on the compiler and the instruction set.
+# No multiply and add is fused unless the source says so. The bits would depend on the instruction
+# set, and on a GPU on timing: on which of two inlined copies of a combine function did the work.
 C_FLAGS = ["-std=gnu11", "-O2", "-ffp-contract=off", "-fPIC", "-fvisibility=hidden", "-pthread"]
 # Vectors, also in loops with conditions. The rest of -O3 only doubles the time to compile.
 C_FLAGS += ["-ftree-vectorize", "-fno-trapping-math", "-Wall", "-Wextra", "-Icsrc"]
-CUDA_FLAGS = ["-std=c++17", "-O3", "-Xcompiler=-fPIC,-fvisibility=hidden"]
+CUDA_FLAGS = ["-std=c++17", "-O3", "-fmad=false", "-Xcompiler=-fPIC,-fvisibility=hidden"]
 CUDA_FLAGS += ["-Icsrc", "-Ipygpucoll/include"]
 PYTHON_FLAGS = ["-isystem", sysconfig.get_path("include"), "-isystem", numpy.get_include()]
 AVX2 = ["-mavx2", "-mfma", "-mf16c", "-mbmi2"]

@@ -18,6 +18,8 @@ CALLS = {
     "product": lambda route, a: route.inclusive_scan(1 + a / 1e4, "prod"),
     "logsumexp": lambda route, a: route.inclusive_scan(a, "logsumexp"),
     "recurrence": lambda route, a: route.linear_recurrence(0.99999, a),
+    "complex product": lambda route, a: route.inclusive_scan(np.exp(1j * a), "prod"),
+    "complex recurrence": lambda route, a: route.linear_recurrence(np.exp(0.1j), a + 0j),
 }
 
 

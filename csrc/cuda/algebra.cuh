@@ -147,9 +147,16 @@ struct Algebra {
   __device__ Acc step(Acc acc, Raw x, Value decay) const {
     if constexpr (std::is_same_v<Value, double>) {
       const double offset = decode(x);
-      return decay == 0 ? Acc{0, offset} : Acc{acc.decay * decay, decay * acc.offset + offset};
+      return decay == 0 ? Acc{0, offset} : Acc{acc.decay * decay, fma(decay, acc.offset, offset)};
     } else {
-      return (*this)(acc, Acc{decay, decode(x)});
+      const Value offset = decode(x);
+      const auto multiply_add = [&](Value z, Value add) {
+        return Value{fma(decay.re, z.re, fma(-decay.im, z.im, add.re)),
+                     fma(decay.re, z.im, fma(decay.im, z.re, add.im))};
+      };
+      return pgc_is_zero(decay)
+                 ? Acc{decay, offset}
+                 : Acc{multiply_add(acc.decay, {0, 0}), multiply_add(acc.offset, offset)};
     }
   }
 
@@ -172,7 +179,7 @@ struct Running {
   Acc before[4], local;
 
   __device__ Running(const A &op, Acc a, Acc b, Acc c, Acc d)
-      : before{a, b, c, d}, local(A::SERIAL ? A::identity() : op(a, op(b, op(c, d)))) {}
+      : before{a, b, c, d}, local(A::SERIAL ? op.identity() : op(a, op(b, op(c, d)))) {}
 
   __device__ Acc total(const A &op) const {
     return A::SERIAL ? op(before[0], op(before[1], op(before[2], op(before[3], local)))) : local;
@@ -189,11 +196,14 @@ struct alignas(sizeof(T) * COUNT) Vector {
 struct Widening {
   uint32_t sign;     // the sign bit of a signed integer
   uint32_t largest;  // 1 for bool
+  bool bfloat;
 
   template <class Raw, class In>
   __device__ Raw apply(In value) const {
     if constexpr (std::is_same_v<Raw, In> || !std::is_integral_v<In>) {
       return value;
+    } else if constexpr (std::is_same_v<Raw, float>) {
+      return bfloat ? pgc_bfloat_to_float(value) : half_to_float(value);
     } else {
       const uint32_t bits = sizeof(In) == 1 && value > largest ? largest : value;
       return static_cast<Raw>(bits ^ sign) - sign;

@@ -123,7 +123,8 @@ struct Cutting {
   Offsets offsets;
   int64_t rows, segments, parts;
   int part_size, weight;
-  Cut *cuts;
+  Cut *cuts = nullptr;
+  double density = 0;  // segments for each unit
 };
 
 }  // namespace pgc

@@ -140,7 +140,7 @@ struct NarrowProducts {
       double product = 1;
 #pragma unroll
       for (int i = first; i < first + BATCH; i++) product *= op.decode(items.item[i]);
-      acc = op(acc, pgc_fmul_lift(product));
+      acc = op(acc, lift(product));
     }
     return acc;
   }
@@ -156,9 +156,14 @@ struct NarrowProducts {
         product *= op.decode(items.item[i]);
         items.item[i] = op.encode(before * product);
       }
-      running.local = op(running.local, pgc_fmul_lift(product));
+      running.local = op(running.local, lift(product));
     }
     return recast<Chunk>(items);
+  }
+
+  // A batch of 16-bit floats is near enough to one that it needs no scale of its own.
+  static __device__ Acc lift(double product) {
+    return sizeof(Raw) == 2 ? Acc{product, 0} : pgc_fmul_lift(product);
   }
 
   // The product so far. Where float64 cannot hold it, a stand-in that is as far out of the result's
@@ -182,9 +187,12 @@ __device__ __forceinline__ Chunk read_chunk(const Widening &widening, const char
   if constexpr (std::is_same_v<Raw, In>) {
     return *reinterpret_cast<const Chunk *>(from);
   } else {
-    const auto narrow = *reinterpret_cast<const Vector<In, 2> *>(from);
-    return recast<Chunk>(
-        Vector<Raw, 2>{{widening.apply<Raw>(narrow.item[0]), widening.apply<Raw>(narrow.item[1])}});
+    constexpr int COUNT = 16 / sizeof(Raw);
+    const auto narrow = *reinterpret_cast<const Vector<In, COUNT> *>(from);
+    Vector<Raw, COUNT> items;
+#pragma unroll
+    for (int i = 0; i < COUNT; i++) items.item[i] = widening.apply<Raw>(narrow.item[i]);
+    return recast<Chunk>(items);
   }
 }
 

@@ -15,10 +15,11 @@ const Kernels &kernels_for(pgc_algebra algebra) {
 DirectKernels direct_kernels_for(const pgc_job &job, const Kernels &kernels) {
   const pgc_type from = job.operand[PGC_IN].type, to = job.plan.type;
   const bool integers = pgc_kind_of(from) < PGC_REAL && pgc_kind_of(to) < PGC_REAL;
+  const bool reals = pgc_kind_of(from) == PGC_REAL && pgc_kind_of(to) == PGC_REAL;
   const bool wraps =
       integers && from != PGC_BOOL && to != PGC_BOOL && pgc_size_of(from) == pgc_size_of(to);
   if (from == to || wraps) return kernels.same_type;
-  if ((integers && pgc_size_of(from) < 8) || (from == PGC_F32 && to == PGC_F64)) {
+  if ((integers && pgc_size_of(from) < 8) || (reals && 2 * pgc_size_of(from) == pgc_size_of(to))) {
     return kernels.widening[pgc_size_of(from) / 2];
   }
   return {};
@@ -26,7 +27,8 @@ DirectKernels direct_kernels_for(const pgc_job &job, const Kernels &kernels) {
 
 Widening widening_for(pgc_type input) {
   const bool extends = pgc_kind_of(input) == PGC_SIGNED && pgc_size_of(input) < 8;
-  return {extends ? 1U << (8 * pgc_size_of(input) - 1) : 0, input == PGC_BOOL ? 1 : UINT32_MAX};
+  return {extends ? 1U << (8 * pgc_size_of(input) - 1) : 0, input == PGC_BOOL ? 1 : UINT32_MAX,
+          input == PGC_BF16};
 }
 
 void enqueue(Sequence &sequence, const pgc_job &job, pgc_carry carry, const pgc_check *check) {

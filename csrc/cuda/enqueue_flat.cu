@@ -21,7 +21,11 @@ bool enqueue_flat_scan(Sequence &sequence, const pgc_job &job, const Kernels &ke
   const int round_bytes = round_size * (in_size == out_size ? out_size : in_size + out_size);
   const int64_t rounds = divide_up(along.size, round_size);
   const int64_t most = ((tuning::FLAT_SHARED_BYTES - FLAT_HEADER_BYTES) / round_bytes - 1) | 1;
-  const int64_t tiles = int64_t{sequence.multiprocessors()} * tuning::TILES_PER_MULTIPROCESSOR;
+  // More tiles than fit the GPU at once are sized to fill the last wave too.
+  const int64_t wave = int64_t{sequence.multiprocessors()} * flat_blocks(kernels.accumulator_bytes);
+  const int64_t tiles =
+      rounds > wave * most ? round_up(divide_up(rounds, most), wave)
+                           : int64_t{sequence.multiprocessors()} * tuning::TILES_PER_MULTIPROCESSOR;
   const int64_t chunks =
       std::min(most, (rounds <= tuning::LONE_TILE_CHUNKS ? rounds : divide_up(rounds, tiles)) | 1);
 

@@ -1,5 +1,4 @@
 // Plans a streaming reduction, as one launch or a few.
-#include <cstdlib>
 
 #include "cuda/planning.cuh"
 
@@ -35,8 +34,8 @@ void form_teams(Reduction &job, int64_t rows, int64_t steps, int least, int mult
 int64_t cut_into_pieces(Reduction &job, int64_t rows, int vector_size, int multiprocessors) {
   const bool lines = job.reading == Reading::LINES, first = job.reading != Reading::ACCUMULATORS;
   const int64_t step_size = lines ? vector_size : 1, steps = divide_up(job.n, step_size);
-  const int rows_each = job.columns == 1 ? tuning::LEAST_LINE_ELEMENTS : tuning::LEAST_ROWS;
-  const int least = lines ? tuning::LEAST_VECTORS : first ? rows_each : 4;
+
+  const int least = lines ? tuning::LEAST_VECTORS : first ? tuning::LEAST_ROWS : 4;
   const int most = lines ? tuning::MOST_VECTORS : first ? tuning::MOST_ROWS : 64;
   form_teams(job, rows, steps, least, multiprocessors);
 
@@ -82,7 +81,7 @@ bool enqueue_reduction(Sequence &sequence, const pgc_job &job, const Kernels &ke
   Reduction reduction = {};
   describe(reduction.in, job, PGC_IN, in_type, slower);
   if (!reduction.in.plain || along.stride[PGC_IN] % size != 0 ||
-      along.size < (lines ? tuning::SHORTEST_STREAMED_LINE : tuning::SHORTEST_STREAMED_COLUMN)) {
+      along.size <= tuning::SHORT_LANE_ROWS) {
     return false;
   }
   describe(reduction.out, job, PGC_OUT, job.plan.type, segment_dims(job));

@@ -13,21 +13,21 @@ bool has_plain_elements(const pgc_job &job, pgc_role role) {
 
 ShortLanes::Operand operand_of(const pgc_job &job, pgc_role role) {
   const int64_t stride = job.along.dim[0].stride[role];
+  const int64_t outer = job.outer.dim[0].stride[role];
+  const int64_t lane = job.inner.size == 1 ? outer : job.inner.dim[0].stride[role];
   return {job.operand[role].data + (job.reverse ? (job.along.size - 1) * stride : 0),
-          job.outer.dim[0].stride[role], job.reverse ? -stride : stride,
-          job.inner.dim[0].stride[role]};
+          job.reverse ? -stride : stride, lane,
+          job.outer.size == 1 ? 0 : outer - job.inner.size * lane};
 }
 
 // Whether a warp's accesses are close enough together.
 bool suits(const pgc_job &job) {
   const int64_t n = job.along.size, columns = job.inner.size;
-  if (job.reduce) {
-    return n <= tuning::SHORT_REDUCE_ROWS &&
-           (columns >= 8 || n * columns <= tuning::SHORT_REDUCE_SPAN);
-  }
+  if (n > tuning::SHORT_LANE_ROWS) return false;
+  if (job.reduce) return columns >= 8 || n * columns <= tuning::SHORT_REDUCE_SPAN;
   const int size = pgc_size_of(job.plan.type);
-  return n <= tuning::SHORT_SCAN_ROWS && columns >= tuning::SHORT_SCAN_COLUMNS &&
-         job.inner.dim[0].stride[PGC_IN] == size && job.inner.dim[0].stride[PGC_OUT] == size;
+  return columns >= tuning::SHORT_SCAN_COLUMNS && job.inner.dim[0].stride[PGC_IN] == size &&
+         job.inner.dim[0].stride[PGC_OUT] == size;
 }
 
 }  // namespace
@@ -35,9 +35,9 @@ bool suits(const pgc_job &job) {
 bool enqueue_short_lanes(Sequence &sequence, const pgc_job &job, const Kernels &kernels,
                          pgc_carry carry) {
   const Source initial = source_of(job.operand[PGC_INITIAL], job.plan.start_type);
-  if (!kernels.short_lanes || carry.in || carry.out || initial.data || job.along.size == 0 ||
-      std::max({job.outer.count, job.along.count, job.inner.count}) > 1 || !suits(job) ||
-      !has_plain_elements(job, PGC_IN) || !has_plain_elements(job, PGC_OUT)) {
+  if (!kernels.general.short_lanes || carry.in || carry.out || initial.data ||
+      job.along.size == 0 || std::max({job.outer.count, job.along.count, job.inner.count}) > 1 ||
+      !suits(job) || !has_plain_elements(job, PGC_IN) || !has_plain_elements(job, PGC_OUT)) {
     return false;
   }
   const ShortLanes lanes = {operand_of(job, PGC_IN),
@@ -49,8 +49,8 @@ bool enqueue_short_lanes(Sequence &sequence, const pgc_job &job, const Kernels &
                             job.exclusive,
                             job.plan,
                             initial};
-  sequence.launch(kernels.short_lanes, divide_up(lanes.lanes, int64_t{LANES_PER_THREAD} * THREADS),
-                  0, lanes);
+  sequence.launch(kernels.general.short_lanes,
+                  divide_up(lanes.lanes, int64_t{LANES_PER_THREAD} * THREADS), 0, lanes);
   return true;
 }
 

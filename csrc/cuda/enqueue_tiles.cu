@@ -61,6 +61,8 @@ void describe_operands(TileScan &scan, const pgc_job &job) {
   if (scan.decay_kind == Decay::BY_ELEMENT) {
     describe(scan.decay, job, PGC_DECAY, job.plan.type, job.along);
   } else {
+    describe(scan.decay, job, PGC_DECAY, job.plan.type, segments);
+    scan.decay_is_raw = scan.decay.plain;
     describe(scan.decay, job, PGC_DECAY, job.plan.start_type, segments);
   }
   scan.by_segment = scan.decay_kind == Decay::BY_LANE || scan.initial.rows.slower_count ||
@@ -71,6 +73,14 @@ void describe_operands(TileScan &scan, const pgc_job &job) {
       scan.in.transfer == Transfer::BYTES && reinterpret_cast<uintptr_t>(scan.in.data) % 16;
   choose_transfer(scan, scan.out, !job.reduce, !job.reduce && !off_grid);
   if (scan.decay_kind == Decay::BY_ELEMENT) choose_transfer(scan, scan.decay, true, true);
+}
+
+// With few strips a later tile is further down the same one; with many it is further across.
+void plan_prefetch(TileScan &scan, int64_t positions, int64_t strips) {
+  const int tiles = scan.marks.keys ? tuning::PREFETCH_KEYED_TILES : tuning::PREFETCH_TILES;
+  scan.tiles_ahead = scan.reverse ? -tiles : tiles;
+  scan.rows_ahead = static_cast<int>(scan.tiles_ahead / strips * (scan.rows / positions));
+  scan.columns_ahead = strips > tiles ? tiles * scan.tile_columns : 0;
 }
 
 // True if long lanes lie side by side in the output. Tiles that cross them then write whole
@@ -115,22 +125,19 @@ void enqueue_tile_scan(Sequence &sequence, const pgc_job &job, const Boundaries 
   TileShaper shaper(scan, kernels.accumulator_bytes, sequence.launcher());
   const int shared_bytes = shaper.choose();
   const int64_t positions = shaper.positions();
-  scan.tiles_ahead = job.reverse ? -tuning::PREFETCH_TILES : tuning::PREFETCH_TILES;
   const int64_t strips = divide_up(scan.columns, scan.tile_columns);
-  const int64_t positions_ahead = strips > tuning::PREFETCH_TILES ? 0 : scan.tiles_ahead / strips;
-  scan.rows_ahead = static_cast<int>(positions_ahead * (scan.rows / positions));
-  scan.columns_ahead = positions_ahead ? 0 : tuning::PREFETCH_TILES * scan.tile_columns;
+  plan_prefetch(scan, positions, strips);
   describe_operands(scan, job);
   if (scan.offsets.data) {
     scan.cuts = cut_evenly(sequence, {scan.offsets, scan.rows, scan.segments, positions,
-                                      scan.tile_rows, scan.segment_weight, nullptr});
+                                      scan.tile_rows, scan.segment_weight});
   }
   if (scan.chained) {
     scan.chain = sequence.chain(positions, scan.columns, kernels.accumulator_bytes,
                                 shaper.log_width(), strips);
   }
   scan.chain.positions = static_cast<unsigned>(positions);
-  sequence.launch(kernels.tile_scan, positions * strips, shared_bytes, scan);
+  sequence.launch(kernels.general.tile_scan, positions * strips, shared_bytes, scan);
 }
 
 }  // namespace pgc

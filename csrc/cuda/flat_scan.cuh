@@ -44,19 +44,19 @@ __device__ __forceinline__ Running<A> flat_prefix(const FlatScan &job, const A &
                                                   typename A::Acc mine) {
   using Acc = typename A::Acc;
   const unsigned lane = threadIdx.x % 32;
-  const Acc before_lane = A::SERIAL ? pygpucoll::warp_serial_exclusive_scan(mine, A::identity(), op)
-                                    : pygpucoll::warp_exclusive_scan(mine, A::identity(), op);
+  const Acc before_lane = A::SERIAL ? pygpucoll::warp_serial_exclusive_scan(mine, op.identity(), op)
+                                    : pygpucoll::warp_exclusive_scan(mine, op.identity(), op);
   if (lane == 31) shared.warp_total[warp] = op(before_lane, mine);
   __syncthreads();
 
   // Warp 0 has nothing before it, and folds all the warps for the tile's total.
-  Acc folded = A::identity();
+  Acc folded = op.identity();
 #pragma unroll(A::LIGHT ? WARPS : 1)
   for (int i = 0; i < WARPS; i++) {
     if (i < warp || warp == 0) folded = op(folded, shared.warp_total[i]);
   }
   if (warp == 0) {
-    Acc start = A::identity();
+    Acc start = op.identity();
     if (job.carry.in) {
       start = *static_cast<const Acc *>(job.carry.in);
     } else if (job.initial.given) {
@@ -68,7 +68,7 @@ __device__ __forceinline__ Running<A> flat_prefix(const FlatScan &job, const A &
     if (lane == 0 && job.carry.out && position + 1 == job.chain.positions) {
       *static_cast<Acc *>(job.carry.out) = op(before.group, op(before.tile, folded));
     }
-    folded = A::identity();
+    folded = op.identity();
   }
   __syncthreads();
   return {op, shared.before.group, shared.before.tile, folded, before_lane};
@@ -116,7 +116,7 @@ __global__ __launch_bounds__(THREADS, flat_blocks(sizeof(typename A::Acc))) void
     return clean_chunk(op, reverse_if<OUT_SIZE>(reverse, stored));
   };
 
-  Acc mine = A::identity();
+  Acc mine = op.identity();
 #pragma unroll 1
   for (int k = 0, index = first_chunk; k < job.chunks; k++, index += direction) {
     // Integers have the same total in any order.

@@ -2,6 +2,7 @@
 // parallel.
 #pragma once
 
+#include "cuda/any_integer.cuh"
 #include "cuda/flat_scan.cuh"
 #include "cuda/reduce.cuh"
 #include "cuda/segment_reduce.cuh"
@@ -16,15 +17,31 @@ struct DirectKernels {
   void (*reduce)(Reduction);
 };
 
-struct Kernels {
-  int accumulator_bytes;
+// The kernels that are not short of instructions, and that integer operators therefore share.
+struct GeneralKernels {
   void (*tile_scan)(TileScan);
   // Null for narrow elements and wide accumulators, which leave these jobs to the tiled scan.
   void (*short_lanes)(ShortLanes);
   void (*segment_reduce)(SegmentReduction);
+};
+
+struct Kernels {
+  int accumulator_bytes;
+  GeneralKernels general;
   DirectKernels same_type;
   DirectKernels widening[3];  // from inputs of 1, 2 and 4 bytes; null where there are none
 };
+
+template <class A>
+GeneralKernels general_kernels() {
+  if constexpr (sizeof(typename A::Raw) >= 4 && sizeof(typename A::Acc) <= 8) {
+    return {tile_scan<A>, short_lanes<A>, segment_reduce<A>};
+  } else {
+    return {tile_scan<A>, nullptr, nullptr};
+  }
+}
+
+GeneralKernels any_integer_kernels(int size);
 
 template <class A, class In>
 DirectKernels direct_kernels() {
@@ -34,10 +51,11 @@ DirectKernels direct_kernels() {
 template <pgc_algebra ID>
 Kernels instantiate() {
   using A = Algebra<ID>;
-  Kernels kernels = {sizeof(typename A::Acc), tile_scan<A>, nullptr, nullptr, {}, {}};
-  if constexpr (sizeof(typename A::Raw) >= 4 && sizeof(typename A::Acc) <= 8) {
-    kernels.short_lanes = short_lanes<A>;
-    kernels.segment_reduce = segment_reduce<A>;
+  Kernels kernels = {sizeof(typename A::Acc), {}, {}, {}};
+  if constexpr (is_any_integer<A>()) {
+    kernels.general = any_integer_kernels(sizeof(typename A::Raw));
+  } else {
+    kernels.general = general_kernels<A>();
   }
   if constexpr (!A::RECURRENT) kernels.same_type = direct_kernels<A, typename A::Raw>();
   if constexpr (ID == PGC_ALGEBRA_add_u64 || ID == PGC_ALGEBRA_mul_u64) {
@@ -45,6 +63,7 @@ Kernels instantiate() {
     kernels.widening[1] = direct_kernels<A, uint16_t>();
     kernels.widening[2] = direct_kernels<A, uint32_t>();
   }
+  if constexpr (ID == PGC_ALGEBRA_fadd_f32) kernels.widening[1] = direct_kernels<A, uint16_t>();
   if constexpr (ID == PGC_ALGEBRA_fadd_f64) kernels.widening[2] = direct_kernels<A, float>();
   return kernels;
 }

@@ -116,12 +116,12 @@ struct LookBack {
     const bool closes_group = place == width - 1;
     if (!closes_group) announce(tile_at(position), total, has_head);
     if (closes_group && has_head) announce(group_at(group), total, true);
-    if (rank == 0 && chain.ahead && position + chain.ahead + width < chain.positions) {
+    if (rank == 0 && position + chain.ahead + width < chain.positions) {
       if (width > 1) prefetch(tile_at(position + chain.ahead));
       if (closes_group) prefetch(group_at((position + chain.ahead) >> log_width));
     }
     const bool owes_group = closes_group && !has_head;
-    Before<Acc> before = {A::identity(), A::identity()};
+    Before<Acc> before = {op.identity(), op.identity()};
     if (!wanted && !owes_group) return before;
 
     // This is read early so that the two waits overlap.
@@ -171,7 +171,7 @@ struct LookBack {
 
   // Folds the earlier tiles of the group. True if one has a head, as it then does in every column.
   __device__ bool fold_group(Acc &total) const {
-    Acc value = A::identity();
+    Acc value = op.identity();
     const int head =
         wait(tile_at(position - place + rank), value, rank < place ? EMPTY : TOTAL, false);
     if constexpr (A::SERIAL) {
@@ -180,7 +180,7 @@ struct LookBack {
         total = op(total, pygpucoll::shuffle(value, i, ALL_LANES, width));
       }
     } else {
-      total = fold_as_tree(rank < head ? A::identity() : value, place, width, op);
+      total = fold_as_tree(rank < head ? op.identity() : value, place, width, op);
     }
     return __any_sync(ALL_LANES, head >= 0);
   }

@@ -47,7 +47,7 @@ struct Reader {
   // Elements are summed in small batches first, which keeps float64 sums accurate.
   template <int COUNT>
   __device__ Acc take(Acc acc, const In (&items)[COUNT]) const {
-    Acc batch = A::SERIAL ? A::identity() : acc;
+    Acc batch = A::SERIAL ? op.identity() : acc;
 #pragma unroll
     for (const In stored : items) {
       const Raw item = widening.apply<Raw>(stored);
@@ -59,7 +59,7 @@ struct Reader {
   __device__ Acc take(Acc acc, const Chunk &stored) const {
     if constexpr (std::is_same_v<Raw, In>) {
       const Chunk chunk = clean_chunk(op, stored);
-      return A::SERIAL ? op(acc, Chunks<A>::fold(op, A::identity(), chunk))
+      return A::SERIAL ? op(acc, Chunks<A>::fold(op, op.identity(), chunk))
                        : Chunks<A>::fold(op, acc, chunk);
     } else {
       return take(acc, recast<Vector<In, V>>(stored).item);
@@ -128,7 +128,7 @@ __device__ __forceinline__ typename A::Acc read_share(const Reduction &job, cons
   const auto share_of = [&](int count) {
     return job.members.quotient(count - member + members - 1);
   };
-  Acc acc = A::identity();
+  Acc acc = op.identity();
   if (job.reading == Reading::ACCUMULATORS) {
 #pragma unroll(A::LIGHT ? 4 : 1)
     for (int i = member; i < size; i += members)
@@ -188,7 +188,7 @@ __global__ __launch_bounds__(THREADS,
   const bool active = in_team && team < job.teams && column < job.columns;
   const int member = in_team ? rank : job.members.value;
 
-  Acc acc = A::identity();
+  Acc acc = op.identity();
   if (active) {
     const int count = static_cast<int>(clamp<int64_t>(job.n - first, 0, job.piece_size));
     acc = read_share<A, In>(job, op, address_of(job.in, row, column) + first * job.stride, count,

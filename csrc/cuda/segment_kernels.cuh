@@ -74,14 +74,19 @@ static __global__ void find_cuts(const __grid_constant__ Cutting job) {
         clamp<int64_t>(part * job.part_size, 0, job.rows + job.segments * job.weight);
     int64_t ended = clamp<int64_t>((units - job.rows) / job.weight, 0, job.segments);
     int64_t most = clamp<int64_t>(units / job.weight, 0, job.segments);
-    while (ended < most) {
-      const int64_t middle = most - (most - ended) / 2;
+    const auto probe = [&](int64_t middle) {
+      if (middle <= ended || middle > most) return;
       if (job.offsets[middle] + middle * job.weight <= units) {
         ended = middle;
       } else {
         most = middle - 1;
       }
-    }
+    };
+    // Segments are often of one length, and then a guess is all but right.
+    const auto guess = static_cast<int64_t>(static_cast<double>(units) * job.density);
+    probe(guess - 2);
+    probe(guess + 2);
+    while (ended < most) probe(most - (most - ended) / 2);
     const int64_t end = ended < job.segments ? job.offsets[ended + 1] : job.rows;
     const int64_t row = clamp<int64_t>(units - ended * job.weight, 0, end);
     // A segment's end stays with its last row.

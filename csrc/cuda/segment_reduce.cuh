@@ -1,14 +1,19 @@
-// The reduction of the segments of one contiguous lane, streamed through registers.
+// The reduction of the segments of one contiguous lane.
 //
-// Elements and segments are shared out evenly among warps. A warp splits into teams that suit the
-// average length in its range, and each team takes a segment; one that is too long for a team is
-// left to the whole warp. The warp looks back only for a segment that began before its range.
+// Elements and segments are shared out evenly among warps. Long segments stream through the whole
+// warp's registers. Where they are short on average, the warp takes its range into shared memory
+// and splits into teams that each take a segment, leaving only the long ones to the whole warp. A
+// warp looks back only for a segment that began before its range.
 #pragma once
 
 #include "cuda/boundaries.cuh"
 #include "cuda/reduce.cuh"
+#include "cuda/transfer.cuh"
 
 namespace pgc {
+
+// A slab holds a range's elements, on their own 16-byte grid, and four bytes for each segment.
+constexpr int SLAB_MARGIN = 32;
 
 struct SegmentReduction {
   const char *in;
@@ -17,7 +22,7 @@ struct SegmentReduction {
   Offsets offsets;
   const Cut *cuts;  // one more than there are positions
   int range;        // the most rows and segments between two
-
+  int slab_bytes;   // of shared memory for each warp, after the ticket's 16; or 0
   const uint64_t *verdict;
   pgc_plan plan;
   Source initial;  // a constant, if it is given
@@ -29,43 +34,72 @@ template <class A>
 struct Range {
   using Acc = typename A::Acc;
   using Raw = typename A::Raw;
-  static constexpr int SIZE = sizeof(Raw), TURNS = 8;
+  static constexpr int SIZE = sizeof(Raw);
   const SegmentReduction &job;
   const A &op;
   const Cut from, to;
   const int rows = static_cast<int>(clamp<int64_t>(to.row - from.row, 0, job.range));
-  const int ended = static_cast<int>(clamp<int64_t>(to.segment - from.segment, 0, job.range));
+  const int ended =
+      static_cast<int>(clamp<int64_t>(to.segment - from.segment, 0, job.range + 2 - rows));
   const int lane = static_cast<int>(threadIdx.x % 32);
+  // In global memory, or in the slab. Of an offset only the low four bytes are read.
+  const char *data = job.in + from.row * SIZE;
+  int start_bytes = job.offsets.wide ? 8 : 4;
+  const char *starts = static_cast<const char *>(job.offsets.data) + from.segment * start_bytes;
+
+  __device__ void stage(char *slab) {
+    char *const items = slab + reinterpret_cast<uintptr_t>(data) % 16, *const lows =
+                                                                           items + rows * SIZE;
+    load_aligned_alike<32>(items, data, rows * SIZE, lane);
+#pragma unroll 1
+    for (int i = lane; i <= ended; i += 32) start_copy<4>(lows + 4 * i, starts + i * start_bytes);
+    finish_copies();
+    __syncwarp();
+    data = items;
+    starts = lows;
+    start_bytes = 4;
+  }
 
   // The row at which a piece starts.
   __device__ int start_of(int piece) const {
-    if (piece > ended) return rows;
+    if (piece == 0 || piece > ended) return piece ? rows : 0;
+    const unsigned low = *reinterpret_cast<const unsigned *>(starts + piece * start_bytes);
     return static_cast<int>(
-        clamp<int64_t>(job.offsets.stored(from.segment + piece), from.row, from.row + rows) -
-        from.row);
+        min(low - static_cast<unsigned>(from.row), static_cast<unsigned>(rows)));
   }
 
   // The total of rows `begin` to `end`, in each lane of a team. The whole warp calls.
-  template <int BATCH>
   __device__ Acc team_total(int begin, int end, int log_team) const {
     const int team = 1 << log_team, first = begin + (lane & (team - 1));
-    const Acc part =
-        Reader<A, Raw>{op, {}, from_bits<Raw>(job.plan.padding)}.template elements<BATCH>(
-            A::identity(), job.in + (from.row + first) * SIZE, team * SIZE,
-            (end - first + team - 1) >> log_team);
-    return fold_as_tree(part, team, team, op);
+    const int count = (end - first + team - 1) >> log_team;
+    // Segments of one even length start on the same banks, so teams start at different places.
+    const int turn = count > 1 && count % 2 == 0 ? (lane >> log_team) & ((count & -count) - 1) : 0;
+    const Raw *const items = reinterpret_cast<const Raw *>(data);
+    Acc total = op.identity();
+#pragma unroll 4
+    for (int i = 0, row = first + turn * team; i < count;
+         i++, row = row + team < end ? row + team : first) {
+      total = op.step(total, op.cleans() ? op.clean(items[row]) : items[row]);
+    }
+    return log_team ? fold_as_tree(total, team, team, op) : total;
   }
 
-  // The same, where the whole warp does the long ones.
-  __device__ Acc piece_total(int begin, int end, int log_team) const {
-    const bool is_long = end - begin > (log_team == 5 ? 0 : 4 * TURNS << log_team);
-    Acc total = team_total<TURNS>(begin, is_long ? begin : end, log_team);
-    const bool leads = (lane & ((1 << log_team) - 1)) == 0;
+  __device__ Acc warp_total(int begin, int end) const {
+    const Acc part =
+        Reader<A, Raw>{op, {}, from_bits<Raw>(job.plan.padding)}.template elements<64 / SIZE>(
+            op.identity(), data + (begin + lane) * SIZE, 32 * SIZE, (end - begin - lane + 31) / 32);
+    return fold_as_tree(part, 32, 32, op);
+  }
+
+  // In each team's first lane, the total of its piece. The whole warp does those above `longest`.
+  __device__ Acc piece_total(int begin, int end, int log_team, int longest) const {
+    const bool is_long = end - begin > longest, leads = (lane & ((1 << log_team) - 1)) == 0;
+    Acc total = longest ? team_total(begin, is_long ? begin : end, log_team) : op.identity();
 #pragma unroll 1
     for (unsigned left = __ballot_sync(ALL_LANES, is_long && leads); left; left &= left - 1) {
       const int leader = __ffs(static_cast<int>(left)) - 1;
-      const Acc whole = team_total<64 / SIZE>(__shfl_sync(ALL_LANES, begin, leader),
-                                              __shfl_sync(ALL_LANES, end, leader), 5);
+      const Acc whole =
+          warp_total(__shfl_sync(ALL_LANES, begin, leader), __shfl_sync(ALL_LANES, end, leader));
       if (lane == leader) total = whole;
     }
     return total;
@@ -79,42 +113,41 @@ struct Range {
 };
 
 template <class A>
-__global__ __launch_bounds__(THREADS,
-                             5) void segment_reduce(const __grid_constant__ SegmentReduction job) {
+__global__ __launch_bounds__(THREADS, SEGMENT_BLOCKS) void segment_reduce(
+    const __grid_constant__ SegmentReduction job) {
   using Acc = typename A::Acc;
   const A op(job.plan);
   const unsigned ticket = take_ticket(job.chain, *reinterpret_cast<unsigned *>(shared_memory()));
-  const unsigned position = ticket * WARPS + warp_index();
+  const int warp = warp_index();
+  const unsigned position = ticket * WARPS + warp;
   if (position >= job.chain.positions || (job.verdict && *job.verdict != PGC_SEGMENTS_GOOD)) return;
 
-  const Range<A> range = {job, op, job.cuts[position], job.cuts[position + 1]};
+  Range<A> range = {job, op, job.cuts[position], job.cuts[position + 1]};
   const int ended = __shfl_sync(ALL_LANES, range.ended, 0);
-  const int turns = range.rows / (ended + 1) / range.TURNS;
-  const int log_team = __shfl_sync(ALL_LANES, min(32 - __clz(max(turns - 1, 0)), 5), 0);
-  const int teams = 32 >> log_team, team = range.lane >> log_team;
-  const bool leads = team << log_team == range.lane;
-  const bool continues = ended > 0 && range.from.inside;
+  int log_team = 0, longest = 0;
+  if (job.slab_bytes) {
+    range.stage(shared_memory() + 16 + warp * job.slab_bytes);
+    log_team = max(__clz(ended) - 27, 0);
+    longest = __shfl_sync(ALL_LANES, 2 * range.rows / (ended + 1) + 16, 0);
+  }
+  const int team = range.lane >> log_team;
+  const bool leads = team << log_team == range.lane, continues = ended > 0 && range.from.inside;
 
-  Acc first_total = A::identity(), total = A::identity();
-  int begin = range.start_of(team), end = range.start_of(team + 1);
+  Acc first_total = op.identity(), total = op.identity();
 #pragma unroll 1
-  for (int first = 0; first <= ended; first += teams) {
-    // The next offsets are on their way while these pieces are read.
-    const int piece = first + team, next_begin = range.start_of(piece + teams),
-              next_end = range.start_of(piece + teams + 1);
-    total = range.piece_total(begin, end, log_team);
+  for (int first = 0; first <= ended; first += 32 >> log_team) {
+    const int piece = first + team, begin = range.start_of(piece), end = range.start_of(piece + 1);
+    total = range.piece_total(begin, end, log_team, longest);
     if (piece == 0 && continues) {
       first_total = total;
     } else if (leads && piece < ended) {
       range.store(piece, total, end <= begin);
     }
-    begin = next_begin;
-    end = next_end;
   }
 
   const Acc open = pygpucoll::shuffle(total, ended << log_team & 31, ALL_LANES);
   const Before<Acc> before = LookBack<A>{job.chain, op, 5, position, 0, true}.run(
-      open, ended > 0, A::identity(), __any_sync(ALL_LANES, continues));
+      open, ended > 0, op.identity(), __any_sync(ALL_LANES, continues));
   if (continues && range.lane == 0)
     range.store(0, op(before.group, op(before.tile, first_total)), false);
 }

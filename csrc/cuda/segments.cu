@@ -119,6 +119,8 @@ void count_heads(Sequence &sequence, const pgc_segments &segments, int64_t n, ui
 
 const Cut *cut_evenly(Sequence &sequence, Cutting cutting) {
   cutting.cuts = sequence.scratch<Cut>(cutting.parts + 1);
+  cutting.density = static_cast<double>(cutting.segments) /
+                    static_cast<double>(cutting.rows + cutting.segments * cutting.weight);
   sequence.launch(find_cuts, blocks_for(sequence, cutting.parts + 1), 0, cutting);
   return cutting.cuts;
 }

@@ -11,7 +11,8 @@ constexpr int LANES_PER_THREAD = 4;
 struct ShortLanes {
   struct Operand {
     char *data;
-    int64_t outer_stride, stride, column_stride;
+    int64_t stride, lane_stride;
+    int64_t jump;  // what each outer index adds beyond its lanes' strides
   } in, out;
   int64_t lanes;
   Divisor64 columns;
@@ -22,11 +23,12 @@ struct ShortLanes {
 };
 
 template <class A>
-__global__ __launch_bounds__(THREADS, 4) void short_lanes(const __grid_constant__ ShortLanes job) {
+__global__ __launch_bounds__(THREADS, SHORT_BLOCKS) void short_lanes(
+    const __grid_constant__ ShortLanes job) {
   using Raw = typename A::Raw;
-  constexpr int LANES = LANES_PER_THREAD, ROWS = 16 / sizeof(Raw);
+  constexpr int LANES = LANES_PER_THREAD, ROWS = 2;
   const A op(job.plan);
-  const auto start = job.initial.given ? op.start(job.initial.constant) : A::identity();
+  const auto start = job.initial.given ? op.start(job.initial.constant) : op.identity();
   const int64_t first = int64_t{blockIdx.x} * LANES * THREADS + threadIdx.x;
   const int count = static_cast<int>(clamp<int64_t>(job.lanes - first, 0, LANES * THREADS));
 
@@ -35,9 +37,14 @@ __global__ __launch_bounds__(THREADS, 4) void short_lanes(const __grid_constant_
   Raw last[LANES];
 #pragma unroll
   for (int i = 0; i < LANES; i++) {
-    const auto [outer, column] = job.columns.divide(first + i * THREADS);
-    in[i] = job.in.data + outer * job.in.outer_stride + column * job.in.column_stride;
-    out[i] = job.out.data + outer * job.out.outer_stride + column * job.out.column_stride;
+    const int64_t lane = first + i * THREADS;
+    in[i] = job.in.data + lane * job.in.lane_stride;
+    out[i] = job.out.data + lane * job.out.lane_stride;
+    if (job.in.jump | job.out.jump) {
+      const int64_t outer = job.columns.quotient(lane);
+      in[i] += outer * job.in.jump;
+      out[i] += outer * job.out.jump;
+    }
     total[i] = start;
     last[i] = job.initial.given ? op.output(start) : from_bits<Raw>(job.plan.empty);
   }

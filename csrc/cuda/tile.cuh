@@ -25,13 +25,14 @@ struct TileScan {
   int run_rows, runs;     // a column of a tile is `runs` runs of `run_rows`, one for each thread
   Divisor32 strips;       // of columns
   Divisor32 run_columns;  // tile_columns
-  int columns_ahead;
-  int tiles_ahead, rows_ahead;  // how far to prefetch; negative in reverse
+  int tiles_ahead, rows_ahead, columns_ahead;  // how far to prefetch
   bool reduce, exclusive, reverse;
   bool chained;         // lanes span tiles
   bool runs_are_whole;  // each run starts with a head, so threads have nothing to tell each other
   bool by_segment;      // `initial` or the decay changes at heads
   Decay decay_kind;
+  bool decay_is_raw;  // it is not by element, but has the elements' type and alignment
+
   TileMemory memory;
   pgc_plan plan;
   pgc_carry carry;

@@ -39,7 +39,7 @@ struct Exchange {
         heads_of_flags(*reinterpret_cast<const Chunk *>(level.heads + first)) & ((1U << count) - 1);
     const int skipped = 31 - __clz(static_cast<int>(heads | 1));
     const Acc *next = level.totals + (first + skipped) * job.tile_columns + column;
-    Acc total = A::identity();
+    Acc total = op.identity();
 #pragma unroll(A::LIGHT ? 4 : 1)
     for (int i = skipped; i < count; i++, next += job.tile_columns) total = op(total, *next);
     return {total, heads != 0};
@@ -48,26 +48,24 @@ struct Exchange {
   // Whole warps share out the columns, and leave what comes before each in shared memory.
   __device__ void look_back_by_column() const {
     const int log_width = job.chain.log_width, thread = static_cast<int>(threadIdx.x);
-#pragma unroll 1
-    for (int first = warp_index() * 32; first >> log_width < tile.columns; first += THREADS) {
-      const int mine = (first + thread % 32) >> log_width, column = min(mine, tile.columns - 1);
-      const int64_t lane = tile.first_column + column;
-      const Segmented<Acc> total = fold(squads(), 0, (job.runs + SQUAD - 1) / SQUAD, column);
-      Before<Acc> before = {A::identity(), A::identity()};
-      if (job.carry.in) before.group = *carry_of<const Acc>(job.carry.in, lane);
-      const bool carries = job.carry.out && tile.position + 1 == job.chain.positions;
-      if (job.chained) {
-        const bool wanted = !job.reduce || tile.segments > 0 || carries;
-        before = LookBack<A>{job.chain, op, log_width, tile.position, lane, mine == column}.run(
-            total.value, __any_sync(ALL_LANES, total.head), before.group,
-            __any_sync(ALL_LANES, wanted));
-      }
-      if (mine != column || (thread & ((1 << log_width) - 1)) != 0) continue;
-      shared_at<Before<Acc>>(job.memory.before)[column] = before;
-      if (carries) {
-        *carry_of<Acc>(job.carry.out, lane) =
-            total.head ? total.value : op(before.group, op(before.tile, total.value));
-      }
+    if (warp_index() * 32 >> log_width >= tile.columns) return;
+    const int mine = thread >> log_width, column = min(mine, tile.columns - 1);
+    const int64_t lane = tile.first_column + column;
+    const Segmented<Acc> total = fold(squads(), 0, (job.runs + SQUAD - 1) / SQUAD, column);
+    Before<Acc> before = {op.identity(), op.identity()};
+    if (job.carry.in) before.group = *carry_of<const Acc>(job.carry.in, lane);
+    const bool carries = job.carry.out && tile.position + 1 == job.chain.positions;
+    if (job.chained) {
+      const bool wanted = !job.reduce || tile.segments > 0 || carries;
+      before = LookBack<A>{job.chain, op, log_width, tile.position, lane, mine == column}.run(
+          total.value, __any_sync(ALL_LANES, total.head), before.group,
+          __any_sync(ALL_LANES, wanted));
+    }
+    if (mine != column || (thread & ((1 << log_width) - 1)) != 0) return;
+    shared_at<Before<Acc>>(job.memory.before)[column] = before;
+    if (carries) {
+      *carry_of<Acc>(job.carry.out, lane) =
+          total.head ? total.value : op(before.group, op(before.tile, total.value));
     }
   }
 
@@ -75,7 +73,7 @@ struct Exchange {
   __device__ Running<A> prefix(bool active, int run, int column, Segmented<Acc> mine) const {
     const int squad = static_cast<unsigned>(run) / SQUAD,
               place = static_cast<unsigned>(run) % SQUAD;
-    Segmented<Acc> in_squad = {A::identity(), true}, in_tile = in_squad;
+    Segmented<Acc> in_squad = {op.identity(), true}, in_tile = in_squad;
     if (active) post(runs(), run, column, mine);
     __syncthreads();
     if (active) {
@@ -89,7 +87,7 @@ struct Exchange {
     const bool looks_back = job.chained || job.carry.in || job.carry.out;
     if (looks_back) look_back_by_column();
     if (!in_squad.head) in_tile = fold(squads(), 0, squad, column);
-    Before<Acc> before = {A::identity(), A::identity()};
+    Before<Acc> before = {op.identity(), op.identity()};
     if (looks_back) {
       __syncthreads();
       if (!in_tile.head) before = shared_at<Before<Acc>>(job.memory.before)[column];

@@ -33,7 +33,7 @@ class Run {
     column_ = column;
     if (op_.cleans())
       each_row<1>(0, count_, [&](Raw &item, Value, bool) { item = op_.clean(item); });
-    open_total_ = A::identity();
+    open_total_ = op_.identity();
     if (open_ > 0 && (!heads_ || job_.reduce)) {
       if (A::RECURRENT) begin_segment(0);
       each_row<BATCH, false>(0, open_, [&](Raw item, Value decay, bool) {
@@ -43,7 +43,7 @@ class Run {
     if (!heads_) return {open_total_, false};
 
     // Threads go through the open rows too, to no effect, which keeps them on different banks.
-    Acc total = A::identity();
+    Acc total = op_.identity();
     Raw previous = {};
     bool closed = false;
 #pragma unroll 1
@@ -108,11 +108,15 @@ class Run {
     const int64_t column = tile_.first_column + column_;
     const int64_t segment = job_.by_segment ? segment_of(job_, tile_, tile_row(row)) : 0;
     if constexpr (A::RECURRENT) {
-      if (job_.decay_kind != Decay::BY_ELEMENT) {
+      if (job_.decay_is_raw) {
+        decay_ = op_.decode(
+            reinterpret_cast<const Vector<Raw, 1> *>(address_of(job_.decay, segment, column))
+                ->item[0]);
+      } else if (job_.decay_kind != Decay::BY_ELEMENT) {
         decay_ = from_bits<Value>(element_of(job_.decay, segment, column));
       }
     }
-    if (!job_.initial.given) return A::identity();
+    if (!job_.initial.given) return op_.identity();
     return op_.start(element_of(job_.initial, segment, column));
   }
 

@@ -43,8 +43,13 @@ class TileShaper {
   int log_width() const {
     if (job_.columns == 1) return 5;
     int log = 0;
+    const bool splits_cleanly = job_.columns * size_ % 32 == 0;
+    // Tiles with a plane of decays come twice as often, and wide accumulators take longer to pass.
+    const int pace = planes() * (accumulator_bytes_ > 8 ? tuning::WIDE_ACCUMULATOR_REACH : 1);
     const auto has_threads = [&] { return job_.tile_columns << (log + 1) <= THREADS; };
-    while (log < 5 && !reaches(log, has_threads() ? tuning::FULL_REACH : tuning::LEAST_REACH))
+    while (log < 5 && !reaches(log, (has_threads() || splits_cleanly ? tuning::FULL_REACH
+                                                                     : tuning::LEAST_REACH) *
+                                        pace))
       log++;
     return log;
   }
@@ -162,9 +167,9 @@ class TileShaper {
     // The widest strips that leave the block enough threads to look back in all columns at once.
     const bool whole = job_.columns <= tuning::WIDEST_CONTIGUOUS;
     int most = whole ? THREADS : std::min(tuning::STRIP_BYTES / size_, THREADS);
-    while (!fill(strip_width(most), 1, 2) ||
-           (job_.tile_columns << log_width() > THREADS && most > tuning::NARROWEST))
+    while (!fill(strip_width(most), 1, 2) || job_.tile_columns << log_width() > THREADS) {
       most /= 2;
+    }
     job_.chained = job_.chained && positions() > 1;
   }
 

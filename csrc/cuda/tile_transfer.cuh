@@ -63,7 +63,7 @@ __device__ __forceinline__ void prefetch_strip(const TileScan &job, const View &
                 column = tile.first_column + job.columns_ahead;
   const int size = pgc_size_of(view.type), rows = tile.rows, bytes = tile.columns * size;
   if (view.rows.slower_count || view.columns.slower_count || view.columns.fastest.stride != size ||
-      row < 0 || row + rows > job.rows || column + tile.columns > job.columns || !job.tiles_ahead) {
+      row < 0 || row + rows > job.rows || column + tile.columns > job.columns) {
     return;
   }
 #pragma unroll 1
