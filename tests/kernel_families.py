@@ -128,6 +128,8 @@ def families(n, values=awkward.values):
     features = {"shape": (n // 6, 6), "exclusive": True, "reverse": True, "initial": starts}
     calls["segments_of_rows"] = call("segmented_scan", **features, offsets=offsets.astype("i4"))
     calls["narrow_offsets"] = call("segmented_reduce", shape=n // 6, offsets=offsets.astype("u4"))
+    calls["reduce_long_segments"] = call("segmented_reduce", lengths=np.array([n - 999, 0, 3, 996]))
+    calls["reduce_segments_of_rows"] = call("segmented_reduce", shape=(n // 6, 6), offsets=offsets)
     return calls
 
 
