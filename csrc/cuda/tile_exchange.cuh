@@ -71,8 +71,7 @@ struct Exchange {
 
   // Gives a run what comes before it since the last head. The whole block calls.
   __device__ Running<A> prefix(bool active, int run, int column, Segmented<Acc> mine) const {
-    const int squad = static_cast<unsigned>(run) / SQUAD,
-              place = static_cast<unsigned>(run) % SQUAD;
+    const int place = run & (SQUAD - 1), squad = (run - place) / SQUAD;
     Segmented<Acc> in_squad = {op.identity(), true}, in_tile = in_squad;
     if (active) post(runs(), run, column, mine);
     __syncthreads();

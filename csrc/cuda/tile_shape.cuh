@@ -47,10 +47,10 @@ class TileShaper {
     // Tiles with a plane of decays come twice as often, and wide accumulators take longer to pass.
     const int pace = planes() * (accumulator_bytes_ > 8 ? tuning::WIDE_ACCUMULATOR_REACH : 1);
     const auto has_threads = [&] { return job_.tile_columns << (log + 1) <= THREADS; };
-    while (log < 5 && !reaches(log, (has_threads() || splits_cleanly ? tuning::FULL_REACH
-                                                                     : tuning::LEAST_REACH) *
-                                        pace))
-      log++;
+    const auto wanted = [&] {
+      return has_threads() || splits_cleanly ? tuning::FULL_REACH : tuning::LEAST_REACH;
+    };
+    while (log < 5 && !reaches(log, wanted() * pace)) log++;
     return log;
   }
 
@@ -104,7 +104,7 @@ class TileShaper {
     const int64_t share = divide_up(all * divide_up(job_.columns, columns), wanted_tiles_);
     const int64_t room = shared_bytes_ / (runs * columns * size_ * planes());
     const int64_t most = std::min<int64_t>(room, MOST_RUN_ROWS);
-    // One tile needs no scratch memory, which saves more than small tiles would.
+    // One tile waits for no other, which saves more than small tiles would.
     const int64_t wanted = std::max(all <= most ? all : std::max<int64_t>(share, 7), least);
     for (int64_t rows = least + divide_up(std::min(wanted, most) - least, step) * step;
          rows >= least; rows -= step) {
@@ -144,8 +144,7 @@ class TileShaper {
       const bool few_conflicts = columns * size_ >= 64 || n % 2 == 1;
       job_.runs_are_whole = !carries() && few_conflicts && fill_with_whole_runs(columns, n);
       if (job_.runs_are_whole) return true;
-      if (!fill(columns, std::min<int64_t>(divide_up(n, THREADS / columns), INT_MAX) | 1, 2))
-        continue;
+      if (!fill(columns, divide_up(n, THREADS / columns) | 1, 2)) continue;
       const int whole = static_cast<int>(job_.tile_rows / n * n);
       if (whole >= job_.rows || 4 * whole >= 3 * job_.tile_rows) {
         job_.tile_rows = whole;
@@ -166,7 +165,7 @@ class TileShaper {
     job_.chained = job_.rows > 0;
     // The widest strips that leave the block enough threads to look back in all columns at once.
     const bool whole = job_.columns <= tuning::WIDEST_CONTIGUOUS;
-    int most = whole ? THREADS : std::min(tuning::STRIP_BYTES / size_, THREADS);
+    int most = whole ? THREADS : tuning::STRIP_BYTES / std::max(size_, 4);
     while (!fill(strip_width(most), 1, 2) || job_.tile_columns << log_width() > THREADS) {
       most /= 2;
     }

@@ -39,7 +39,8 @@ constexpr int FULL_REACH = 32;
 constexpr int LEAST_REACH = 16;
 constexpr int WIDE_ACCUMULATOR_REACH = 4;
 
-// Lanes that span tiles are cut into strips this wide, unless there are no more columns than this.
+// Lanes that span tiles are cut into strips this wide (but of 64 columns at most, since each column
+// has descriptors), unless there are no more columns than this.
 constexpr int STRIP_BYTES = 256;
 constexpr int WIDEST_CONTIGUOUS = 128;
 
