@@ -8,7 +8,7 @@
 
 #define RIVAL(name, Value, Segment)                                              \
   extern "C" int name(void *scratch, size_t *bytes, const Value *in, Value *out, \
-                      const Segment *segments, int count)
+                      [[maybe_unused]] const Segment *segments, int count)
 
 #define SCAN(name, Value)                                                  \
   RIVAL(scan_##name, Value, void) {                                        \
