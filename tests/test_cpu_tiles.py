@@ -186,6 +186,19 @@ def test_touching_fresh_pages_spares_the_gaps_in_an_output(threads):
     reference.assert_equal(memory, np.repeat(np.arange(1, a.size + 1, dtype="i4"), 2))
 
 
+@pytest.mark.large
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_outputs_large_enough_to_pass_the_caches(threads, instruction_sets, dtype):
+    threads(8)
+    period = np.array([1, 2, 3, 4, 5, 6, 0], dtype)
+    sums = np.tile(period, (256 << 20) // period.nbytes + 1)
+    a = np.tile(np.diff(period, prepend=period[-1]), len(sums) // len(period))
+    memory = np.empty(len(a) + 1, dtype)
+    for name in instruction_sets():
+        for out in (memory[:-1], memory[1:]):  # on and off the 16-byte grid
+            assert np.array_equal(CPU.inclusive_sum(a, out=out), sums), name
+
+
 def test_many_callers_with_more_threads_than_cores(threads):
     threads(24)
     a = awkward.values("sum", "f4", (4 << 20,))

@@ -17,6 +17,7 @@ typedef struct {
   int64_t rows, columns;
   pgc_mode mode;
   bool wide_out;          // float sums reduced to float64 or complex128, from a narrower type
+  bool streams;           // the output may go past the caches
   const pgc_bits *empty;  // the result of an empty segment; NULL if that is its start
   void *spare;            // room for a row of accumulators
 } pgc_block;

@@ -193,6 +193,9 @@ pgc_block pgc_open_input(const pgc_tiling *t, int thread, pgc_rect rect) {
 bool pgc_open_output(const pgc_tiling *t, int thread, pgc_rect rect, pgc_block *block) {
   char *found = find_in_place(t, PGC_OUT, rect, t->job->plan.type, &block->out_pitch);
   block->out = found ? found : pgc_buffer_of(t, thread, PGC_OUT_BUFFER);
+  block->streams =
+      found && found != block->in && t->threads >= PGC_STREAMING_THREADS &&
+      t->rows * t->job->inner.size * pgc_size_of(t->job->plan.type) >= PGC_STREAMING_BYTES;
   return found;
 }
 

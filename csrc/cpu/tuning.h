@@ -62,6 +62,12 @@ enum {
   // So an output of several is touched first, with one thread for each.
   PGC_HUGE_PAGE = 2 << 20,
   PGC_PREFAULT_BYTES = 8 << 20,
+  // An ordinary store first reads its cache line from memory, and a streaming store does not. That
+  // matters for an output that no cache holds, with threads enough to use up the memory's
+  // bandwidth.
+  PGC_STREAMING_BYTES = 256 << 20,
+  PGC_STREAMING_THREADS = 8,
+  PGC_STREAMING_RUN = 4096,
 };
 
 #endif

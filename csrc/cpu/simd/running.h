@@ -7,6 +7,7 @@
 #define PGC_CPU_SIMD_RUNNING_H
 
 #include "cpu/simd/octet.h"
+#include "cpu/simd/streaming.h"
 #include "cpu/tuning.h"
 
 // Sklansky's levels for rows of two.
@@ -53,11 +54,10 @@ PGC_INLINE octet splat_last_row(octet x, int columns) {
   return columns == 2 ? last_row(x, x) : splat_last(x);
 }
 
-PGC_INLINE void finish_octet(char *out, pgc_type type, int columns, int64_t count, octet local,
-                             octet carry, octet *running) {
+PGC_INLINE octet finish_octet(octet local, octet carry, octet *running, int columns) {
   const octet sums = add(*running, local);
   *running = add(*running, splat_last_row(local, columns));
-  store_some(out, type, add(carry, sums), count);
+  return add(carry, sums);
 }
 
 PGC_INLINE void running_scan(const pgc_block *block, double *carry, pgc_type type, int columns) {
@@ -65,21 +65,28 @@ PGC_INLINE void running_scan(const pgc_block *block, double *carry, pgc_type typ
   const char *in = block->in;
   char *out = block->out;
   const octet before = choose(right_halves(2), splat(carry[columns - 1]), splat(carry[0]));
+  const bool streams = block->streams && can_stream(out, type, count);
   octet running = splat(-0.0);
   int64_t i = 0;
   for (; i + 8 * TOGETHER <= count; i += 8 * TOGETHER) {
     prefetch_after(in + i * size, 8 * TOGETHER * size);
-    prefetch_after(out + i * size, 8 * TOGETHER * size);
+
     octet x[TOGETHER];
     EACH_OCTET(k, TOGETHER) x[k] = load(in + (i + 8 * k) * size, type);
     scan_octets(x, TOGETHER, columns);
-    EACH_OCTET(k, TOGETHER)
-    finish_octet(out + (i + 8 * k) * size, type, columns, 8, x[k], before, &running);
+    EACH_OCTET(k, TOGETHER) x[k] = finish_octet(x[k], before, &running, columns);
+    if (streams) {
+      EACH_OCTET(k, TOGETHER) stream(out + (i + 8 * k) * size, type, x[k]);
+    } else {
+      prefetch_after(out + i * size, 8 * TOGETHER * size);
+      EACH_OCTET(k, TOGETHER) store_some(out + (i + 8 * k) * size, type, x[k], 8);
+    }
   }
+  if (streams) end_streaming();
   for (; i < count; i += 8) {
     const int64_t some = pgc_least(8, count - i);
     const octet local = scan_octet(load_padded(in + i * size, type, some, -0.0), columns);
-    finish_octet(out + i * size, type, columns, some, local, before, &running);
+    store_some(out + i * size, type, finish_octet(local, before, &running, columns), some);
   }
   store_some((char *)carry, PGC_F64, add(before, running), columns);
 }
