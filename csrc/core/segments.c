@@ -205,7 +205,7 @@ void pgc_read_offsets(const pgc_segments *segments, int64_t first, int64_t count
 // A batch of nothing but empty segments is followed by a search for the end of their run.
 static void mark_offsets(const pgc_segments *segments, int64_t row, int64_t rows, uint8_t *heads) {
   memset(heads, 0, (size_t)rows);
-  int64_t offsets[OFFSET_BATCH];
+  int64_t offsets[OFFSET_BATCH] = {0};
   for (int64_t first = pgc_segment_at(segments, row); first < segments->count;) {
     const int64_t count = pgc_least(OFFSET_BATCH - first % OFFSET_BATCH, segments->count - first);
     pgc_read_offsets(segments, first, count, offsets);

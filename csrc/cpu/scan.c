@@ -157,12 +157,12 @@ static void post(const tile *t, pgc_relay *relay, int64_t ticket) {
   const pgc_tiling *tiling = t->tiling;
   const bool restarts = t->lead < t->rect.rows;
   char *total = t->goes_on ? pgc_row_of(tiling, t->thread, TOTAL_ROW) : NULL;
-  if (total) {
+  if (t->goes_on) {
     const int64_t first = restarts ? t->trail : 0;
     const pgc_block open = pgc_part(&t->block, first, t->rect.rows - first);
     tiling->loops->total(&open, total);
   }
-  if (total && restarts) {
+  if (t->goes_on && restarts) {
     char *start = copy_start(t, t->last_start);
     tiling->kernels->combine(start, total, t->rect.columns);
     memcpy(total, start, (size_t)(t->rect.columns * tiling->kernels->acc_size));

@@ -33,12 +33,13 @@ static void choose_kernels(pgc_tiling *t) {
   t->widens = is_widening_sum(job, given);
   t->kernels = t->widens ? &set->widening[given] : &set->algebra[job->plan.algebra];
   t->loops = job->inner.size == 1 ? &t->kernels->row : &t->kernels->columns;
-  t->in_type = t->widens || same_bits ? given : result;
+  t->in_type = result;
+  if (t->widens || same_bits) t->in_type = given;
 }
 
 static void choose_sizes(pgc_tiling *t) {
   const pgc_job *job = t->job;
-  const int64_t size = pgc_size_of(job->reduce ? t->in_type : job->plan.type);
+  const int64_t size = job->reduce ? pgc_size_of(t->in_type) : pgc_size_of(job->plan.type);
   const int64_t widest =
       pgc_least(PGC_STRIP_BYTES / size, PGC_ACCUMULATOR_BYTES / t->kernels->acc_size);
   t->strips = pgc_pieces(job->inner.size, widest);

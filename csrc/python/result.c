@@ -22,7 +22,7 @@ static void order_by_step(const int64_t *steps, int count, int64_t *order) {
 // True of no slice or transpose of a dense array, only of what stride tricks make.
 static bool may_overlap_itself(const pgc_array *array) {
   const int rank = array->rank;
-  int64_t steps[PGC_MAX_RANK], order[PGC_MAX_RANK];
+  int64_t steps[PGC_MAX_RANK] = {0}, order[PGC_MAX_RANK];
   for (int d = 0; d < rank; d++) steps[d] = llabs(array->stride[d]);
   order_by_step(steps, rank, order);
   int64_t extent = pgc_size_of(array->operand.type);
