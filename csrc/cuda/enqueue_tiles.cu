@@ -77,7 +77,7 @@ void describe_operands(TileScan &scan, const pgc_job &job) {
 
 // With few strips a later tile is further down the same one; with many it is further across.
 void plan_prefetch(TileScan &scan, int64_t positions, int64_t strips) {
-  const int tiles = scan.marks.keys ? tuning::PREFETCH_KEYED_TILES : tuning::PREFETCH_TILES;
+  const int tiles = scan.marks.keys ? 0 : tuning::PREFETCH_TILES;
   scan.tiles_ahead = scan.reverse ? -tiles : tiles;
   scan.rows_ahead = static_cast<int>(scan.tiles_ahead / strips * (scan.rows / positions));
   scan.columns_ahead = strips > tiles ? tiles * scan.tile_columns : 0;

@@ -43,21 +43,26 @@ struct Range {
       static_cast<int>(clamp<int64_t>(to.segment - from.segment, 0, job.range + 2 - rows));
   const int lane = static_cast<int>(threadIdx.x % 32);
   // In global memory, or in the slab. Of an offset only the low four bytes are read.
-  const char *data = job.in + from.row * SIZE;
   int start_bytes = job.offsets.wide ? 8 : 4;
   const char *starts = static_cast<const char *>(job.offsets.data) + from.segment * start_bytes;
+  int slab = 0;  // where the elements are in shared memory
 
-  __device__ void stage(char *slab) {
-    char *const items = slab + reinterpret_cast<uintptr_t>(data) % 16, *const lows =
-                                                                           items + rows * SIZE;
+  __device__ void stage(int memory) {
+    const char *const data = job.in + from.row * SIZE;
+    slab = memory + static_cast<int>(reinterpret_cast<uintptr_t>(data) % 16);
+    char *const items = shared_memory() + slab, *const lows = items + rows * SIZE;
     load_aligned_alike<32>(items, data, rows * SIZE, lane);
 #pragma unroll 1
     for (int i = lane; i <= ended; i += 32) start_copy<4>(lows + 4 * i, starts + i * start_bytes);
     finish_copies();
     __syncwarp();
-    data = items;
     starts = lows;
     start_bytes = 4;
+    if (!op.cleans()) return;
+#pragma unroll 1
+    for (int i = lane; i < rows; i += 32)
+      reinterpret_cast<Raw *>(items)[i] = op.clean(reinterpret_cast<Raw *>(items)[i]);
+    __syncwarp();
   }
 
   // The row at which a piece starts.
@@ -68,33 +73,44 @@ struct Range {
         min(low - static_cast<unsigned>(from.row), static_cast<unsigned>(rows)));
   }
 
-  // The total of rows `begin` to `end`, in each lane of a team. The whole warp calls.
-  __device__ Acc team_total(int begin, int end, int log_team) const {
-    const int team = 1 << log_team, first = begin + (lane & (team - 1));
-    const int count = (end - first + team - 1) >> log_team;
-    // Segments of one even length start on the same banks, so teams start at different places.
-    const int turn = count > 1 && count % 2 == 0 ? (lane >> log_team) & ((count & -count) - 1) : 0;
-    const Raw *const items = reinterpret_cast<const Raw *>(data);
+  // A lane's share of rows `begin` to `end` of the slab, as one of a team.
+  __device__ Acc staged_share(int begin, int end, int log_team) const {
+    constexpr int BATCH = 4;
+    const int first = begin + (lane & ((1 << log_team) - 1)), step = SIZE << log_team;
+    const int count = (end - first + (1 << log_team) - 1) >> log_team;
+    // Segments of one even length start on the same banks, so teams go in different orders.
+    const int order = (lane >> log_team) & ((count & -count) - 1);
+    const char *const items = shared_memory() + slab + first * SIZE;
     Acc total = op.identity();
-#pragma unroll 4
-    for (int i = 0, row = first + turn * team; i < count;
-         i++, row = row + team < end ? row + team : first) {
-      total = op.step(total, op.cleans() ? op.clean(items[row]) : items[row]);
+#pragma unroll 1
+    for (int i = 0; i < count; i += BATCH) {
+      Raw item[BATCH];
+#pragma unroll
+      for (int k = 0; k < BATCH; k++) {
+        item[k] = i + k < count ? *reinterpret_cast<const Raw *>(items + ((i + k) ^ order) * step)
+                                : from_bits<Raw>(job.plan.padding);
+      }
+#pragma unroll
+      for (const Raw next : item) total = op.step(total, next);
     }
-    return log_team ? fold_as_tree(total, team, team, op) : total;
+    return total;
   }
 
+  // The total of those rows, in every lane.
   __device__ Acc warp_total(int begin, int end) const {
-    const Acc part =
-        Reader<A, Raw>{op, {}, from_bits<Raw>(job.plan.padding)}.template elements<64 / SIZE>(
-            op.identity(), data + (begin + lane) * SIZE, 32 * SIZE, (end - begin - lane + 31) / 32);
-    return fold_as_tree(part, 32, 32, op);
+    const Reader<A, Raw> reader = {op, {}, from_bits<Raw>(job.plan.padding)};
+    const Acc share = slab ? staged_share(begin, end, 5)
+                           : reader.template elements<64 / SIZE>(
+                                 op.identity(), job.in + (from.row + begin + lane) * SIZE,
+                                 32 * SIZE, (end - begin - lane + 31) / 32);
+    return pygpucoll::warp_reduce(share, op);
   }
 
   // In each team's first lane, the total of its piece. The whole warp does those above `longest`.
   __device__ Acc piece_total(int begin, int end, int log_team, int longest) const {
     const bool is_long = end - begin > longest, leads = (lane & ((1 << log_team) - 1)) == 0;
-    Acc total = longest ? team_total(begin, is_long ? begin : end, log_team) : op.identity();
+    Acc total = staged_share(begin, is_long ? begin : end, log_team);
+    if (log_team) total = fold_as_tree(total, 1 << log_team, 1 << log_team, op);
 #pragma unroll 1
     for (unsigned left = __ballot_sync(ALL_LANES, is_long && leads); left; left &= left - 1) {
       const int leader = __ffs(static_cast<int>(left)) - 1;
@@ -126,7 +142,7 @@ __global__ __launch_bounds__(THREADS, SEGMENT_BLOCKS) void segment_reduce(
   const int ended = __shfl_sync(ALL_LANES, range.ended, 0);
   int log_team = 0, longest = 0;
   if (job.slab_bytes) {
-    range.stage(shared_memory() + 16 + warp * job.slab_bytes);
+    range.stage(16 + warp * job.slab_bytes);
     log_team = max(__clz(ended) - 27, 0);
     longest = __shfl_sync(ALL_LANES, 2 * range.rows / (ended + 1) + 16, 0);
   }

@@ -43,12 +43,12 @@ class TileShaper {
   int log_width() const {
     if (job_.columns == 1) return 5;
     int log = 0;
-    const bool splits_cleanly = job_.columns * size_ % 32 == 0;
+
     // Tiles with a plane of decays come twice as often, and wide accumulators take longer to pass.
     const int pace = planes() * (accumulator_bytes_ > 8 ? tuning::WIDE_ACCUMULATOR_REACH : 1);
     const auto has_threads = [&] { return job_.tile_columns << (log + 1) <= THREADS; };
     const auto wanted = [&] {
-      return has_threads() || splits_cleanly ? tuning::FULL_REACH : tuning::LEAST_REACH;
+      return has_threads() || !is_ragged() ? tuning::FULL_REACH : tuning::LEAST_REACH;
     };
     while (log < 5 && !reaches(log, wanted() * pace)) log++;
     return log;
@@ -60,6 +60,13 @@ class TileShaper {
     const int64_t reach = int64_t{1} << 2 * log_width;
     return reach * divide_up(job_.columns, job_.tile_columns) >= tiles ||
            2 * reach * job_.tile_rows >= job_.offsets.n.value;
+  }
+
+  bool is_ragged() const { return job_.columns * size_ % 32 != 0; }
+
+  int strip_bytes() const {
+    return is_ragged() && job_.columns >= tuning::RAGGED_COLUMNS ? tuning::RAGGED_STRIP_BYTES
+                                                                 : tuning::STRIP_BYTES;
   }
 
   int planes() const { return job_.decay_kind == Decay::BY_ELEMENT ? 2 : 1; }
@@ -139,7 +146,7 @@ class TileShaper {
     for (int most = THREADS; most * size_ >= 128; most /= 2) {
       const int columns = strip_width(most);
       // Narrow strips off the 32-byte grid waste more than a short look-back costs.
-      if (columns < job_.columns && columns * size_ < 256 && job_.columns * size_ % 32 != 0) break;
+      if (columns < job_.columns && columns * size_ < strip_bytes() && is_ragged()) break;
       // A run can be whole lanes too, if that costs few bank conflicts.
       const bool few_conflicts = columns * size_ >= 64 || n % 2 == 1;
       job_.runs_are_whole = !carries() && few_conflicts && fill_with_whole_runs(columns, n);
@@ -165,7 +172,8 @@ class TileShaper {
     job_.chained = job_.rows > 0;
     // The widest strips that leave the block enough threads to look back in all columns at once.
     const bool whole = job_.columns <= tuning::WIDEST_CONTIGUOUS;
-    int most = whole ? THREADS : tuning::STRIP_BYTES / std::max(size_, 4);
+
+    int most = whole ? THREADS : strip_bytes() / std::max(size_, 4);
     while (!fill(strip_width(most), 1, 2) || job_.tile_columns << log_width() > THREADS) {
       most /= 2;
     }

@@ -18,9 +18,8 @@ constexpr int TILE_SHARED_BYTES = 57344;
 
 // A tile fetches into L2 the input of the tile this far ahead. That evens out the times at which
 // tiles learn their totals, and every tile waits for the slowest before it. It gains a flat scan 4
-// points and long rows 10. Keys double the bytes that must stay in L2 meanwhile.
+// points and long rows 10. With keys, a tile does better to prefetch its own.
 constexpr int PREFETCH_TILES = 64;
-constexpr int PREFETCH_KEYED_TILES = 16;
 
 // Small arrays get smaller tiles, down to this many for each multiprocessor. One block does a flat
 // scan alone up to this many chunks for each thread.
@@ -42,7 +41,12 @@ constexpr int WIDE_ACCUMULATOR_REACH = 4;
 // Lanes that span tiles are cut into strips this wide (but of 64 columns at most, since each column
 // has descriptors), unless there are no more columns than this.
 constexpr int STRIP_BYTES = 256;
+
 constexpr int WIDEST_CONTIGUOUS = 128;
+
+// Rows of this many columns or more that are off the 32-byte grid gain 10 points from wider strips.
+constexpr int RAGGED_COLUMNS = 8192;
+constexpr int RAGGED_STRIP_BYTES = 512;
 
 // A thread walks whole lanes up to this long. A scan's stores need this many columns side by side.
 // A reduction needs eight, or else so few elements in an outer index that L1 holds a warp's.

@@ -60,6 +60,7 @@ __device__ __forceinline__ WarpTotals<T> combine_warps(T total, Op op,
                                                        BlockStorage<T, THREADS> &storage) {
   constexpr int WARPS = THREADS / 32;
   if constexpr (WARPS == 1) {
+    __syncwarp();  // not needed for order, but ptxas then overlaps consecutive scans better
     return {total, shuffle(total, 31, ~0U)};
   } else {
     T *totals = reinterpret_cast<T *>(storage.bytes);
