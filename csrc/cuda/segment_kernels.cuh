@@ -66,33 +66,53 @@ static __global__ void check_offsets(const __grid_constant__ Check job) {
   }
 }
 
+__device__ __forceinline__ int64_t units_before(const Cutting &job, int64_t part) {
+  return clamp<int64_t>(part * job.part_size, 0, job.rows + job.segments * job.weight);
+}
+
+// How many segments end within the first `units`. It is quick if that is near `guess`.
+__device__ __forceinline__ int64_t segments_ended(const Cutting &job, int64_t units,
+                                                  int64_t guess) {
+  int64_t ended = clamp<int64_t>((units - job.rows) / job.weight, 0, job.segments);
+  int64_t most = clamp<int64_t>(units / job.weight, 0, job.segments);
+  const auto probe = [&](int64_t middle) {
+    if (middle <= ended || middle > most) return;
+    if (job.offsets[middle] + middle * job.weight <= units) {
+      ended = middle;
+    } else {
+      most = middle - 1;
+    }
+  };
+#pragma unroll 1
+  for (int distance = 2; distance <= 512; distance *= 16) {
+    probe(guess - distance);
+    probe(guess + distance);
+  }
+  while (ended < most) probe(most - (most - ended) / 2);
+  return ended;
+}
+
 // Rows and the ends of segments are merged into one sequence, which is cut evenly. So no part has
-// much more work than another, however many segments are empty.
+// much more work than another, however many segments are empty. There is a thread for each cut.
 static __global__ void find_cuts(const __grid_constant__ Cutting job) {
-  each_index<1>(job.parts + 1, [&](int64_t part) {
-    const int64_t units =
-        clamp<int64_t>(part * job.part_size, 0, job.rows + job.segments * job.weight);
-    int64_t ended = clamp<int64_t>((units - job.rows) / job.weight, 0, job.segments);
-    int64_t most = clamp<int64_t>(units / job.weight, 0, job.segments);
-    const auto probe = [&](int64_t middle) {
-      if (middle <= ended || middle > most) return;
-      if (job.offsets[middle] + middle * job.weight <= units) {
-        ended = middle;
-      } else {
-        most = middle - 1;
-      }
-    };
-    // Segments are often of one length, and then a guess is all but right.
-    const auto guess = static_cast<int64_t>(static_cast<double>(units) * job.density);
-    probe(guess - 2);
-    probe(guess + 2);
-    while (ended < most) probe(most - (most - ended) / 2);
-    const int64_t end = ended < job.segments ? job.offsets[ended + 1] : job.rows;
-    const int64_t row = clamp<int64_t>(units - ended * job.weight, 0, end);
-    // A segment's end stays with its last row.
-    if (ended < job.segments && row == end && job.offsets[ended] < row) ended++;
-    job.cuts[part] = {row, ended, job.offsets[ended] < row};
-  });
+  // A warp finds the two ends of its cuts first, and guesses the rest from those: scattered
+  // searches of all the offsets would take a quarter as long as the job itself.
+  const int lane = static_cast<int>(threadIdx.x % 32);
+  const int64_t part = int64_t{blockIdx.x} * THREADS + threadIdx.x;
+  const int64_t edge_units = units_before(job, part - lane + lane % 2 * 32);
+  const int64_t edge = segments_ended(
+      job, edge_units, static_cast<int64_t>(static_cast<double>(edge_units) * job.density));
+  const int64_t low = pygpucoll::shuffle(edge, 0, ALL_LANES),
+                high = pygpucoll::shuffle(edge, 1, ALL_LANES);
+  if (part > job.parts) return;
+
+  const int64_t units = units_before(job, part);
+  int64_t ended = segments_ended(job, units, low + (high - low) * lane / 32);
+  const int64_t end = ended < job.segments ? job.offsets[ended + 1] : job.rows;
+  const int64_t row = clamp<int64_t>(units - ended * job.weight, 0, end);
+  // A segment's end stays with its last row.
+  if (ended < job.segments && row == end && job.offsets[ended] < row) ended++;
+  job.cuts[part] = {row, ended, job.offsets[ended] < row};
 }
 
 constexpr int MARKS_PER_THREAD = 64;

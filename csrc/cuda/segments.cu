@@ -121,7 +121,7 @@ const Cut *cut_evenly(Sequence &sequence, Cutting cutting) {
   cutting.cuts = sequence.scratch<Cut>(cutting.parts + 1);
   cutting.density = static_cast<double>(cutting.segments) /
                     static_cast<double>(cutting.rows + cutting.segments * cutting.weight);
-  sequence.launch(find_cuts, blocks_for(sequence, cutting.parts + 1), 0, cutting);
+  sequence.launch(find_cuts, divide_up(cutting.parts + 1, THREADS), 0, cutting);
   return cutting.cuts;
 }
 
