@@ -81,7 +81,7 @@ bool enqueue_reduction(Sequence &sequence, const pgc_job &job, const Kernels &ke
   Reduction reduction = {};
   describe(reduction.in, job, PGC_IN, in_type, slower);
   if (!reduction.in.plain || along.stride[PGC_IN] % size != 0 ||
-      along.size <= tuning::SHORT_LANE_ROWS) {
+      along.size < tuning::SHORTEST_STREAMED_LANE) {
     return false;
   }
   describe(reduction.out, job, PGC_OUT, job.plan.type, segment_dims(job));

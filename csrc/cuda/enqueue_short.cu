@@ -23,8 +23,8 @@ ShortLanes::Operand operand_of(const pgc_job &job, pgc_role role) {
 // Whether a warp's accesses are close enough together.
 bool suits(const pgc_job &job) {
   const int64_t n = job.along.size, columns = job.inner.size;
-  if (n > tuning::SHORT_LANE_ROWS) return false;
-  if (job.reduce) return columns >= 8 || n * columns <= tuning::SHORT_REDUCE_SPAN;
+  if (n > (job.reduce ? tuning::SHORT_REDUCE_ROWS : tuning::SHORT_SCAN_ROWS)) return false;
+  if (job.reduce) return columns >= 32 || n * columns <= tuning::SHORT_REDUCE_SPAN;
   const int size = pgc_size_of(job.plan.type);
   return columns >= tuning::SHORT_SCAN_COLUMNS && job.inner.dim[0].stride[PGC_IN] == size &&
          job.inner.dim[0].stride[PGC_OUT] == size;

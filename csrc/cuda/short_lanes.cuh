@@ -1,4 +1,4 @@
-// Scans and reduces very many short lanes, in registers: a thread walks whole lanes, several at
+// Scans and reduces very many short lanes, in registers: a thread walks whole lanes, two at
 // once so that it has loads in flight. Neighbouring threads take neighbouring lanes.
 #pragma once
 
@@ -6,7 +6,7 @@
 
 namespace pgc {
 
-constexpr int LANES_PER_THREAD = 4;
+constexpr int LANES_PER_THREAD = 2;
 
 struct ShortLanes {
   struct Operand {
@@ -26,7 +26,7 @@ template <class A>
 __global__ __launch_bounds__(THREADS, SHORT_BLOCKS) void short_lanes(
     const __grid_constant__ ShortLanes job) {
   using Raw = typename A::Raw;
-  constexpr int LANES = LANES_PER_THREAD, ROWS = 2;
+  constexpr int LANES = LANES_PER_THREAD, ROWS = 16 / sizeof(Raw);
   const A op(job.plan);
   const auto start = job.initial.given ? op.start(job.initial.constant) : op.identity();
   const int64_t first = int64_t{blockIdx.x} * LANES * THREADS + threadIdx.x;

@@ -7,7 +7,7 @@ constexpr int THREADS = 256, WARPS = THREADS / 32;
 
 // Blocks on a multiprocessor, which caps their registers.
 constexpr int flat_blocks(int accumulator_bytes) { return accumulator_bytes <= 16 ? 5 : 4; }
-constexpr int TILE_BLOCKS = 4, REDUCE_BLOCKS = 4, SHORT_BLOCKS = 5, SEGMENT_BLOCKS = 5;
+constexpr int TILE_BLOCKS = 4, REDUCE_BLOCKS = 4, SHORT_BLOCKS = 6, SEGMENT_BLOCKS = 5;
 
 namespace tuning {
 
@@ -49,10 +49,14 @@ constexpr int RAGGED_COLUMNS = 8192;
 constexpr int RAGGED_STRIP_BYTES = 512;
 
 // A thread walks whole lanes up to this long. A scan's stores need this many columns side by side.
-// A reduction needs eight, or else so few elements in an outer index that L1 holds a warp's.
-constexpr int SHORT_LANE_ROWS = 15;
+// A reduction needs 32, or else so few elements in an outer index that L1 holds a warp's.
+constexpr int SHORT_SCAN_ROWS = 15;
+constexpr int SHORT_REDUCE_ROWS = 40;
 constexpr int SHORT_SCAN_COLUMNS = 257;
 constexpr int SHORT_REDUCE_SPAN = 8;
+
+// Other lanes shorter than this are reduced in tiles; longer ones stream through registers.
+constexpr int SHORTEST_STREAMED_LANE = 16;
 
 // Lines shorter than this are read as vectors only if all lie on the same 16-byte grid.
 constexpr int SHORTEST_RAGGED_VECTORS = 1 << 16;
@@ -60,7 +64,7 @@ constexpr int SHORTEST_RAGGED_VECTORS = 1 << 16;
 // What a thread of a streaming reduction takes: vectors or elements of a line, or rows of a column.
 constexpr int LEAST_VECTORS = 4;
 constexpr int MOST_VECTORS = 64;
-constexpr int LEAST_ROWS = 32;
+constexpr int LEAST_ROWS = 64;
 constexpr int MOST_ROWS = 128;
 constexpr int REDUCE_COLUMNS = 64;
 constexpr int REDUCE_BLOCKS_PER_MULTIPROCESSOR = 16;
