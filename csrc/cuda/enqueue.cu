@@ -1,5 +1,11 @@
-// Chooses the kernel for a job.
-#include "cuda/planning.cuh"
+// Chooses the kernel for a job. Each enqueue_ function that returns a bool gives false, having
+// queued nothing, if the job is not of its kind. They are in headers because nvcc is slow to start
+// a file.
+#include "cuda/plan_flat.cuh"
+#include "cuda/plan_reduce.cuh"
+#include "cuda/plan_segment_reduce.cuh"
+#include "cuda/plan_short.cuh"
+#include "cuda/plan_tiles.cuh"
 
 namespace pgc {
 namespace {
@@ -11,25 +17,6 @@ const Kernels &kernels_for(pgc_algebra algebra) {
 }
 
 }  // namespace
-
-DirectKernels direct_kernels_for(const pgc_job &job, const Kernels &kernels) {
-  const pgc_type from = job.operand[PGC_IN].type, to = job.plan.type;
-  const bool integers = pgc_kind_of(from) < PGC_REAL && pgc_kind_of(to) < PGC_REAL;
-  const bool reals = pgc_kind_of(from) == PGC_REAL && pgc_kind_of(to) == PGC_REAL;
-  const bool wraps =
-      integers && from != PGC_BOOL && to != PGC_BOOL && pgc_size_of(from) == pgc_size_of(to);
-  if (from == to || wraps) return kernels.same_type;
-  if ((integers && pgc_size_of(from) < 8) || (reals && 2 * pgc_size_of(from) == pgc_size_of(to))) {
-    return kernels.widening[pgc_size_of(from) / 2];
-  }
-  return {};
-}
-
-Widening widening_for(pgc_type input) {
-  const bool extends = pgc_kind_of(input) == PGC_SIGNED && pgc_size_of(input) < 8;
-  return {extends ? 1U << (8 * pgc_size_of(input) - 1) : 0, input == PGC_BOOL ? 1 : UINT32_MAX,
-          input == PGC_BF16};
-}
 
 void enqueue(Sequence &sequence, const pgc_job &job, pgc_carry carry, const pgc_check *check) {
   const Boundaries boundaries = prepare_segments(sequence, job, check);

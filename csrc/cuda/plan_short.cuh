@@ -1,17 +1,18 @@
 // Plans the walk of short lanes.
-#include "cuda/planning.cuh"
+#pragma once
+
+#include "cuda/plan_views.cuh"
 
 namespace pgc {
-namespace {
 
-bool has_plain_elements(const pgc_job &job, pgc_role role) {
+inline bool has_plain_elements(const pgc_job &job, pgc_role role) {
   const auto offsets = reinterpret_cast<intptr_t>(job.operand[role].data) |
                        job.outer.dim[0].stride[role] | job.along.dim[0].stride[role] |
                        job.inner.dim[0].stride[role];
   return job.operand[role].type == job.plan.type && offsets % pgc_size_of(job.plan.type) == 0;
 }
 
-ShortLanes::Operand operand_of(const pgc_job &job, pgc_role role) {
+inline ShortLanes::Operand operand_of(const pgc_job &job, pgc_role role) {
   const int64_t stride = job.along.dim[0].stride[role];
   const int64_t outer = job.outer.dim[0].stride[role];
   const int64_t lane = job.inner.size == 1 ? outer : job.inner.dim[0].stride[role];
@@ -21,7 +22,7 @@ ShortLanes::Operand operand_of(const pgc_job &job, pgc_role role) {
 }
 
 // Whether a warp's accesses are close enough together.
-bool suits(const pgc_job &job) {
+inline bool suits(const pgc_job &job) {
   const int64_t n = job.along.size, columns = job.inner.size;
   if (n > (job.reduce ? tuning::SHORT_REDUCE_ROWS : tuning::SHORT_SCAN_ROWS)) return false;
   if (job.reduce) return columns >= 32 || n * columns <= tuning::SHORT_REDUCE_SPAN;
@@ -30,10 +31,8 @@ bool suits(const pgc_job &job) {
          job.inner.dim[0].stride[PGC_OUT] == size;
 }
 
-}  // namespace
-
-bool enqueue_short_lanes(Sequence &sequence, const pgc_job &job, const Kernels &kernels,
-                         pgc_carry carry) {
+inline bool enqueue_short_lanes(Sequence &sequence, const pgc_job &job, const Kernels &kernels,
+                                pgc_carry carry) {
   const Source initial = source_of(job.operand[PGC_INITIAL], job.plan.start_type);
   if (!kernels.general.short_lanes || carry.in || carry.out || initial.data ||
       job.along.size == 0 || std::max({job.outer.count, job.along.count, job.inner.count}) > 1 ||

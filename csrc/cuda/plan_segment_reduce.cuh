@@ -1,10 +1,13 @@
 // Plans the reduction of one contiguous lane's segments.
-#include "cuda/planning.cuh"
+#pragma once
+
+#include "cuda/plan_views.cuh"
 
 namespace pgc {
 
-bool enqueue_segment_reduce(Sequence &sequence, const pgc_job &job, const Boundaries &boundaries,
-                            const Kernels &kernels, pgc_carry carry) {
+inline bool enqueue_segment_reduce(Sequence &sequence, const pgc_job &job,
+                                   const Boundaries &boundaries, const Kernels &kernels,
+                                   pgc_carry carry) {
   const int size = pgc_size_of(job.plan.type);
   const int64_t rows = job.along.size, segments = boundaries.offsets.count.value;
   const Source in = source_of(job.operand[PGC_IN], job.plan.type),

@@ -1,11 +1,13 @@
 // Describes a job's operands to the kernels.
+#pragma once
+
+#include "cuda/kernels.cuh"
 #include "cuda/planning.cuh"
 
 namespace pgc {
-namespace {
 
 // Appends dimensions, fastest first, joining each to the one before where this operand allows it.
-void append(View &view, Axes &axes, const pgc_dims &dims, pgc_role role) {
+inline void append(View &view, Axes &axes, const pgc_dims &dims, pgc_role role) {
   for (int d = dims.count - 1; d >= 0; d--) {
     const Axis axis = {dims.dim[d].size, dims.dim[d].stride[role]};
     Axis &last =
@@ -22,9 +24,28 @@ void append(View &view, Axes &axes, const pgc_dims &dims, pgc_role role) {
   }
 }
 
-}  // namespace
+// The kernels that can read the job's input as it is; null ones if it must be converted.
+inline DirectKernels direct_kernels_for(const pgc_job &job, const Kernels &kernels) {
+  const pgc_type from = job.operand[PGC_IN].type, to = job.plan.type;
+  const bool integers = pgc_kind_of(from) < PGC_REAL && pgc_kind_of(to) < PGC_REAL;
+  const bool reals = pgc_kind_of(from) == PGC_REAL && pgc_kind_of(to) == PGC_REAL;
+  const bool wraps =
+      integers && from != PGC_BOOL && to != PGC_BOOL && pgc_size_of(from) == pgc_size_of(to);
+  if (from == to || wraps) return kernels.same_type;
+  if ((integers && pgc_size_of(from) < 8) || (reals && 2 * pgc_size_of(from) == pgc_size_of(to))) {
+    return kernels.widening[pgc_size_of(from) / 2];
+  }
+  return {};
+}
 
-Source source_of(const pgc_operand &operand, pgc_type type) {
+inline Widening widening_for(pgc_type input) {
+  const bool extends = pgc_kind_of(input) == PGC_SIGNED && pgc_size_of(input) < 8;
+  return {extends ? 1U << (8 * pgc_size_of(input) - 1) : 0, input == PGC_BOOL ? 1 : UINT32_MAX,
+          input == PGC_BF16};
+}
+
+// `type` is what the kernel wants the elements as.
+inline Source source_of(const pgc_operand &operand, pgc_type type) {
   Source source = {};
   source.type = operand.type;
   source.given = operand.data != nullptr;
@@ -39,7 +60,12 @@ Source source_of(const pgc_operand &operand, pgc_type type) {
   return source;
 }
 
-void describe(View &view, const pgc_job &job, pgc_role role, pgc_type type, const pgc_dims &rest) {
+// Whether kernels can read or write it with no conversion. Only the tiled scan can do otherwise.
+inline bool is_ready(const Source &source) { return !source.data || source.plain; }
+
+// The rows are the dimensions of `outer` and then of `rest`; the columns are `inner`.
+inline void describe(View &view, const pgc_job &job, pgc_role role, pgc_type type,
+                     const pgc_dims &rest) {
   static_cast<Source &>(view) = source_of(job.operand[role], type);
   view.rows = view.columns = {{1, 0}, 0, 0, {}};
   view.transfer = Transfer::ELEMENTS;
@@ -50,7 +76,8 @@ void describe(View &view, const pgc_job &job, pgc_role role, pgc_type type, cons
   append(view, view.columns, job.inner, role);
 }
 
-pgc_dims segment_dims(const pgc_job &job) {
+// A dimension that counts a lane's segments, or none if there are no segments.
+inline pgc_dims segment_dims(const pgc_job &job) {
   pgc_dims dims = {};
   dims.size = job.segments.form == PGC_UNSEGMENTED ? 1 : job.segments.count;
   if (dims.size > 1) {

@@ -1,24 +1,25 @@
 // Plans the tiled scan.
+#pragma once
+
 #include <cstdlib>
 
-#include "cuda/planning.cuh"
+#include "cuda/plan_views.cuh"
 #include "cuda/tile_shape.cuh"
 
 namespace pgc {
-namespace {
 
-bool moves(const pgc_dims &dims, pgc_role role) {
+inline bool moves(const pgc_dims &dims, pgc_role role) {
   return std::any_of(dims.dim, dims.dim + dims.count,
                      [&](const pgc_dim &dim) { return dim.stride[role] != 0; });
 }
 
-Decay decay_kind_of(const pgc_job &job) {
+inline Decay decay_kind_of(const pgc_job &job) {
   if (!job.operand[PGC_DECAY].data) return Decay::CONSTANT;
   if (moves(job.along, PGC_DECAY)) return Decay::BY_ELEMENT;
   return moves(job.outer, PGC_DECAY) ? Decay::BY_LANE : Decay::CONSTANT;
 }
 
-bool moves_in_vectors(const TileScan &job, const View &view) {
+inline bool moves_in_vectors(const TileScan &job, const View &view) {
   const int size = pgc_size_of(view.type);
   int64_t offsets = static_cast<int64_t>(reinterpret_cast<uintptr_t>(view.data)) |
                     view.rows.fastest.stride | job.columns * size |
@@ -27,7 +28,7 @@ bool moves_in_vectors(const TileScan &job, const View &view) {
   return offsets % 16 == 0 && view.columns.slower_count == 0 && view.columns.fastest.stride == size;
 }
 
-bool is_contiguous(const TileScan &job, const View &view) {
+inline bool is_contiguous(const TileScan &job, const View &view) {
   const int size = pgc_size_of(view.type);
   return job.columns == job.tile_columns &&
          view.rows.slower_count + view.columns.slower_count == 0 &&
@@ -36,7 +37,7 @@ bool is_contiguous(const TileScan &job, const View &view) {
 }
 
 // Picks the widest transfer that the operand and the caller allow, and the threads' grid for it.
-void choose_transfer(const TileScan &job, View &view, bool bytes, bool vectors) {
+inline void choose_transfer(const TileScan &job, View &view, bool bytes, bool vectors) {
   int columns = job.tile_columns;
   if (view.plain && bytes && is_contiguous(job, view)) {
     view.transfer = Transfer::BYTES;
@@ -51,7 +52,7 @@ void choose_transfer(const TileScan &job, View &view, bool bytes, bool vectors) 
   view.neighbours = Divisor32::of(view.transposed ? view.down : view.across);
 }
 
-void describe_operands(TileScan &scan, const pgc_job &job) {
+inline void describe_operands(TileScan &scan, const pgc_job &job) {
   const pgc_dims segments = segment_dims(job);
   describe(scan.in, job, PGC_IN, job.plan.type, job.along);
   describe(scan.out, job, PGC_OUT, job.plan.type, job.reduce ? segments : job.along);
@@ -76,7 +77,7 @@ void describe_operands(TileScan &scan, const pgc_job &job) {
 }
 
 // With few strips a later tile is further down the same one; with many it is further across.
-void plan_prefetch(TileScan &scan, int64_t positions, int64_t strips) {
+inline void plan_prefetch(TileScan &scan, int64_t positions, int64_t strips) {
   const int tiles = scan.marks.keys ? 0 : tuning::PREFETCH_TILES;
   scan.tiles_ahead = scan.reverse ? -tiles : tiles;
   scan.rows_ahead = static_cast<int>(scan.tiles_ahead / strips * (scan.rows / positions));
@@ -85,16 +86,14 @@ void plan_prefetch(TileScan &scan, int64_t positions, int64_t strips) {
 
 // True if long lanes lie side by side in the output. Tiles that cross them then write whole
 // sectors.
-bool output_is_transposed(const pgc_job &job) {
+inline bool output_is_transposed(const pgc_job &job) {
   return !job.reduce && job.inner.size == 1 && job.outer.count > 0 &&
          std::abs(job.outer.dim[job.outer.count - 1].stride[PGC_OUT]) <
              std::abs(job.along.dim[0].stride[PGC_OUT]);
 }
 
-}  // namespace
-
-void enqueue_tile_scan(Sequence &sequence, const pgc_job &job, const Boundaries &boundaries,
-                       const Kernels &kernels, pgc_carry carry) {
+inline void enqueue_tile_scan(Sequence &sequence, const pgc_job &job, const Boundaries &boundaries,
+                              const Kernels &kernels, pgc_carry carry) {
   if (output_is_transposed(job)) {
     pgc_job turned = job;
     std::swap(turned.outer, turned.inner);

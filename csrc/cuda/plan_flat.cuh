@@ -1,10 +1,12 @@
 // Plans the scan of one contiguous lane.
-#include "cuda/planning.cuh"
+#pragma once
+
+#include "cuda/plan_views.cuh"
 
 namespace pgc {
 
-bool enqueue_flat_scan(Sequence &sequence, const pgc_job &job, const Kernels &kernels,
-                       pgc_carry carry) {
+inline bool enqueue_flat_scan(Sequence &sequence, const pgc_job &job, const Kernels &kernels,
+                              pgc_carry carry) {
   const pgc_operand &in = job.operand[PGC_IN], &out = job.operand[PGC_OUT];
   const int in_size = pgc_size_of(in.type), out_size = pgc_size_of(job.plan.type);
   const auto kernel = direct_kernels_for(job, kernels).flat_scan;

@@ -1,18 +1,20 @@
 // Plans a streaming reduction, as one launch or a few.
 
-#include "cuda/planning.cuh"
+#pragma once
+
+#include "cuda/plan_views.cuh"
 
 namespace pgc {
-namespace {
 
-int power_of_two_to(int64_t most) {
+inline int power_of_two_to(int64_t most) {
   int power = 1;
   while (2 * int64_t{power} <= most) power *= 2;
   return power;
 }
 
 // How many members and columns a team has, when a member takes at least `least` of `steps`.
-void form_teams(Reduction &job, int64_t rows, int64_t steps, int least, int multiprocessors) {
+inline void form_teams(Reduction &job, int64_t rows, int64_t steps, int least,
+                       int multiprocessors) {
   const int64_t strips =
       job.columns <= THREADS / 2 ? 1 : divide_up(job.columns, tuning::REDUCE_COLUMNS);
   int64_t columns = divide_up(job.columns, strips);
@@ -31,7 +33,7 @@ void form_teams(Reduction &job, int64_t rows, int64_t steps, int least, int mult
 }
 
 // Cuts lanes into enough pieces to fill the GPU. Returns the number of teams.
-int64_t cut_into_pieces(Reduction &job, int64_t rows, int vector_size, int multiprocessors) {
+inline int64_t cut_into_pieces(Reduction &job, int64_t rows, int vector_size, int multiprocessors) {
   const bool lines = job.reading == Reading::LINES, first = job.reading != Reading::ACCUMULATORS;
   const int64_t step_size = lines ? vector_size : 1, steps = divide_up(job.n, step_size);
 
@@ -54,7 +56,7 @@ int64_t cut_into_pieces(Reduction &job, int64_t rows, int vector_size, int multi
 }
 
 // Makes the next launch read the accumulators: `count` of them for each lane.
-void read_accumulators(Reduction &job, int64_t rows, int64_t count, int accumulator_bytes) {
+inline void read_accumulators(Reduction &job, int64_t rows, int64_t count, int accumulator_bytes) {
   job.reading = Reading::ACCUMULATORS;
   job.n = count;
   job.stride = job.columns * accumulator_bytes;
@@ -63,10 +65,8 @@ void read_accumulators(Reduction &job, int64_t rows, int64_t count, int accumula
   job.in.columns = {{job.columns, accumulator_bytes}, 0, 0, {}};
 }
 
-}  // namespace
-
-bool enqueue_reduction(Sequence &sequence, const pgc_job &job, const Kernels &kernels,
-                       pgc_carry carry) {
+inline bool enqueue_reduction(Sequence &sequence, const pgc_job &job, const Kernels &kernels,
+                              pgc_carry carry) {
   const auto kernel = direct_kernels_for(job, kernels).reduce;
   if (!kernel || job.along.count == 0 || job.along.size == 0) return false;
 
