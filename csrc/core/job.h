@@ -64,16 +64,6 @@ typedef struct {
   pgc_dims outer, along, inner;
 } pgc_job;
 
-// The byte offset in one operand of the index-th position of `dims`.
-PGC_INLINE int64_t pgc_offset(const pgc_dims *dims, pgc_role role, int64_t index) {
-  int64_t offset = 0;
-  for (int d = dims->count - 1; d > 0; d--) {
-    offset += index % dims->dim[d].size * dims->dim[d].stride[role];
-    index /= dims->dim[d].size;
-  }
-  return offset + index * dims->dim[0].stride[role];
-}
-
 #ifdef __cplusplus
 }
 #endif
