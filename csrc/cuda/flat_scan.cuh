@@ -16,8 +16,8 @@ struct FlatScan {
   const char *in;
   char *out;
   int64_t size;
-  int chunks;  // of output, for each thread
-  int prefetch_tiles;
+  int chunks;          // of output, for each thread
+  int prefetch_tiles;  // how far ahead; 0 if all the tiles are under way at once
   bool exclusive, reverse;
   pgc_plan plan;
   Widening widening;
@@ -101,9 +101,11 @@ __global__ __launch_bounds__(THREADS, flat_blocks(sizeof(typename A::Acc))) void
                           : tile_memory + tile_size * OUT_SIZE + slab * slab_size * IN_SIZE;
 
   load_bytes<32>(input, job.in + first * IN_SIZE, count * IN_SIZE, lane);
-  prefetch_bytes(job.in, job.size * IN_SIZE,
-                 (tile + direction * job.prefetch_tiles) * tile_size * IN_SIZE,
-                 tile_size * IN_SIZE);
+  if (job.prefetch_tiles) {
+    prefetch_bytes(job.in, job.size * IN_SIZE,
+                   (tile + direction * job.prefetch_tiles) * tile_size * IN_SIZE,
+                   tile_size * IN_SIZE);
+  }
 #pragma unroll 1
   for (int i = count + lane; i < slab_size; i += 32) {
     reinterpret_cast<In *>(input)[i] = from_bits<In>(job.padding);

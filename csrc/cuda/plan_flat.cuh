@@ -36,7 +36,7 @@ inline bool enqueue_flat_scan(Sequence &sequence, const pgc_job &job, const Kern
   scan.out = out.data;
   scan.size = along.size;
   scan.chunks = static_cast<int>(chunks);
-  scan.prefetch_tiles = tuning::PREFETCH_TILES;
+  scan.prefetch_tiles = rounds > wave * most ? tuning::PREFETCH_TILES : 0;
   scan.exclusive = job.exclusive;
   scan.reverse = job.reverse;
   scan.plan = job.plan;

@@ -15,10 +15,10 @@ struct Split {
   __device__ Split(const char *to, const char *from, int bytes) {
     misfit = (reinterpret_cast<uintptr_t>(from) - reinterpret_cast<uintptr_t>(to)) % 16;
     head = static_cast<int>(-reinterpret_cast<uintptr_t>(to) % 16);
-    // Reading whole words around a chunk needs a margin at both ends.
-    const int margin = misfit % 4 ? 4 : 0;
-    head = min(head < margin ? head + 16 : head, bytes);
-    count = max(bytes - head - margin, 0) / 16;
+    // A chunk is read as the two aligned ones around it, which must lie within the range.
+    const int before = static_cast<int>(misfit), after = -before & 15;
+    head = min(head < before ? head + 16 : head, bytes);
+    count = max(bytes - head - after, 0) / 16;
   }
 
   // A rank's first chunk. Ranks are rotated so that each warp moves whole 128-byte lines of
@@ -37,10 +37,16 @@ struct Split {
 };
 
 __device__ __forceinline__ uint4 read_unaligned(const char *from, unsigned misfit) {
-  const auto *word = reinterpret_cast<const unsigned *>(from - misfit % 4);
-  const unsigned shift = misfit % 4 * 8, last = shift ? word[4] : 0;
-  return {__funnelshift_r(word[0], word[1], shift), __funnelshift_r(word[1], word[2], shift),
-          __funnelshift_r(word[2], word[3], shift), __funnelshift_r(word[3], last, shift)};
+  const auto *const chunk = reinterpret_cast<const uint4 *>(from - misfit);
+  const uint4 low = chunk[0], high = chunk[1];
+  unsigned word[] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
+#pragma unroll
+  for (int i = 0; i < 6; i++) word[i] = misfit & 8 ? word[i + 2] : word[i];
+#pragma unroll
+  for (int i = 0; i < 5; i++) word[i] = misfit & 4 ? word[i + 1] : word[i];
+#pragma unroll
+  for (int i = 0; i < 4; i++) word[i] = __funnelshift_r(word[i], word[i + 1], misfit * 8);
+  return {word[0], word[1], word[2], word[3]};
 }
 
 // For two addresses on the same 16-byte grid. The team owes a finish_copies() and a barrier before
@@ -56,23 +62,27 @@ __device__ __forceinline__ void load_aligned_alike(char *to, const char *from, i
   split.copy_ends(to, from, bytes, rank);
 }
 
+// The same for two addresses on the same 4-byte grid.
+template <int TEAM>
+__device__ __forceinline__ void load_words(char *to, const char *from, int bytes, int rank) {
+  if ((reinterpret_cast<uintptr_t>(from) - reinterpret_cast<uintptr_t>(to)) % 16 == 0)
+    return load_aligned_alike<TEAM>(to, from, bytes, rank);
+  const Split split(to, to, bytes);
+#pragma unroll 1
+  for (int at = split.head + 4 * rank; at < split.head + 16 * split.count; at += 4 * TEAM)
+    start_copy<4>(to + at, from + at);
+  split.copy_ends(to, from, bytes, rank);
+}
+
 // The same for any two addresses.
 template <int TEAM>
 __device__ __forceinline__ void load_bytes(char *to, const char *from, int bytes, int rank) {
   const Split split(to, from, bytes);
-  if (split.misfit == 0) return load_aligned_alike<TEAM>(to, from, bytes, rank);
+  if (split.misfit % 4 == 0) return load_words<TEAM>(to, from, bytes, rank);
   const int end = split.head + 16 * split.count;
-  if (split.misfit % 4 == 0) {
-#pragma unroll 1
-    for (int at = split.head + 4 * rank; at < end; at += 4 * TEAM) {
-      start_copy<4>(to + at, from + at);
-    }
-  } else {
 #pragma unroll 4
-    for (int at = split.head + 16 * rank; at < end; at += 16 * TEAM) {
-      *reinterpret_cast<uint4 *>(to + at) = read_unaligned(from + at, split.misfit);
-    }
-  }
+  for (int at = split.head + 16 * rank; at < end; at += 16 * TEAM)
+    *reinterpret_cast<uint4 *>(to + at) = read_unaligned(from + at, split.misfit);
   split.copy_ends(to, from, bytes, rank);
 }
 
