@@ -1,5 +1,4 @@
 // Plans a streaming reduction, as one launch or a few.
-
 #pragma once
 
 #include "cuda/plan_views.cuh"
@@ -15,17 +14,24 @@ inline int power_of_two_to(int64_t most) {
 // How many members and columns a team has, when a member takes at least `least` of `steps`.
 inline void form_teams(Reduction &job, int64_t rows, int64_t steps, int least,
                        int multiprocessors) {
+  // Accumulators are few, so they get narrow strips and many members, unless lanes are short.
+  const bool narrow = job.reading == Reading::ACCUMULATORS && steps > 64;
+  const int widest = narrow ? tuning::ACCUMULATOR_COLUMNS : tuning::REDUCE_COLUMNS;
   const int64_t strips =
-      job.columns <= THREADS / 2 ? 1 : divide_up(job.columns, tuning::REDUCE_COLUMNS);
+      job.columns <= (narrow ? widest : THREADS / 2) ? 1 : divide_up(job.columns, widest);
   int64_t columns = divide_up(job.columns, strips);
-  if (columns < job.columns && job.columns % 32 == 0) {
+  if (!narrow && columns < job.columns && job.columns % 32 == 0) {
     columns = job.columns % tuning::REDUCE_COLUMNS ? 32 : tuning::REDUCE_COLUMNS;
   }
   int64_t members = std::clamp<int64_t>(divide_up(steps, least), 1, THREADS / columns);
+  // Teams that read under 16 bytes at a time crowd each other out of L1.
+  if (columns > 1 && job.stride > 0)
+    members = std::clamp(16 / job.stride, members, THREADS / columns);
   if (columns == 1) {
     const bool few = rows < int64_t{multiprocessors} * WARPS && steps > 64;
     members = few || members == THREADS ? THREADS : std::min(power_of_two_to(2 * members - 1), 32);
   }
+  if (strips > 1) members = power_of_two_to(members);  // so that teams fill a block
   job.team_columns = Divisor32::of(columns);
   job.members = Divisor32::of(members);
   job.block_teams = static_cast<int>(THREADS / (members * columns));
@@ -47,7 +53,8 @@ inline int64_t cut_into_pieces(Reduction &job, int64_t rows, int vector_size, in
   // Another launch costs more than a few more turns.
   int64_t pieces =
       first && turns > 4 * least ? std::min(divide_up(wanted, blocks), turns / least) : 1;
-  pieces = std::max(pieces, divide_up(turns, most));
+  if (job.reading != Reading::COLUMNS || turns > 2 * most)
+    pieces = std::max(pieces, divide_up(turns, most));
   job.piece_size =
       round_up(divide_up(turns, pieces), lines ? 4 : 16) * job.members.value * step_size;
   pieces = divide_up(job.n, job.piece_size);

@@ -48,8 +48,9 @@ inline bool enqueue_short_lanes(Sequence &sequence, const pgc_job &job, const Ke
                             job.exclusive,
                             job.plan,
                             initial};
+  const int per_thread = is_tiny(lanes.n, pgc_size_of(job.plan.type)) ? TINY_LANES : USUAL_LANES;
   sequence.launch(kernels.general.short_lanes,
-                  divide_up(lanes.lanes, int64_t{LANES_PER_THREAD} * THREADS), 0, lanes);
+                  divide_up(lanes.lanes, int64_t{THREADS} * per_thread), 0, lanes);
   return true;
 }
 

@@ -70,7 +70,9 @@ struct Reader {
   template <int BATCH>
   __device__ Acc elements(Acc acc, const char *address, int64_t step, int count) const {
     In items[BATCH];
-    const auto next = [&] { return reinterpret_cast<const Vector<In, 1> *>(address)->item[0]; };
+    const auto next = [&] {
+      return load_with_line(reinterpret_cast<const Vector<In, 1> *>(address)).item[0];
+    };
     if constexpr (BATCH > 8) {
 #pragma unroll 1
       for (; count >= BATCH; count -= BATCH) {

@@ -1,4 +1,4 @@
-// Scans and reduces very many short lanes, in registers: a thread walks whole lanes, two at
+// Scans and reduces very many short lanes, in registers: a thread walks whole lanes, a few at
 // once so that it has loads in flight. Neighbouring threads take neighbouring lanes.
 #pragma once
 
@@ -6,7 +6,9 @@
 
 namespace pgc {
 
-constexpr int LANES_PER_THREAD = 2;
+// Lanes of a few small elements go four to a thread, and are read in one batch.
+constexpr int TINY_ROWS = 3, TINY_LANES = 4, USUAL_LANES = 2;
+__host__ __device__ constexpr bool is_tiny(int n, int size) { return n <= TINY_ROWS && size == 4; }
 
 struct ShortLanes {
   struct Operand {
@@ -22,11 +24,9 @@ struct ShortLanes {
   Source initial;  // a constant, if it is given
 };
 
-template <class A>
-__global__ __launch_bounds__(THREADS, SHORT_BLOCKS) void short_lanes(
-    const __grid_constant__ ShortLanes job) {
+template <class A, int LANES, int ROWS>
+__device__ __forceinline__ void walk_lanes(const ShortLanes &job) {
   using Raw = typename A::Raw;
-  constexpr int LANES = LANES_PER_THREAD, ROWS = 16 / sizeof(Raw);
   const A op(job.plan);
   const auto start = job.initial.given ? op.start(job.initial.constant) : op.identity();
   const int64_t first = int64_t{blockIdx.x} * LANES * THREADS + threadIdx.x;
@@ -50,14 +50,15 @@ __global__ __launch_bounds__(THREADS, SHORT_BLOCKS) void short_lanes(
   }
 
 #pragma unroll 1
-  for (int row = 0; row < job.n; row += ROWS) {
+  for (int row = 0; row < (LANES == TINY_LANES ? 1 : job.n); row += ROWS) {
     Raw item[ROWS][LANES] = {};
 #pragma unroll
     for (int k = 0; k < ROWS; k++) {
 #pragma unroll
       for (int i = 0; i < LANES; i++) {
         if (row + k < job.n && i * THREADS < count) {
-          item[k][i] = *reinterpret_cast<const Raw *>(in[i] + (row + k) * job.in.stride);
+          const auto *const from = reinterpret_cast<const Raw *>(in[i] + (row + k) * job.in.stride);
+          item[k][i] = load_with_line(from);
         }
       }
     }
@@ -75,6 +76,17 @@ __global__ __launch_bounds__(THREADS, SHORT_BLOCKS) void short_lanes(
         last[i] = inclusive;
       }
     }
+  }
+}
+
+template <class A>
+__global__ __launch_bounds__(THREADS, SHORT_BLOCKS) void short_lanes(
+    const __grid_constant__ ShortLanes job) {
+  constexpr int SIZE = sizeof(typename A::Raw);
+  if (is_tiny(job.n, SIZE)) {
+    walk_lanes<A, TINY_LANES, TINY_ROWS>(job);
+  } else {
+    walk_lanes<A, USUAL_LANES, 16 / SIZE>(job);
   }
 }
 

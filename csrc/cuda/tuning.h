@@ -67,6 +67,7 @@ constexpr int MOST_VECTORS = 64;
 constexpr int LEAST_ROWS = 64;
 constexpr int MOST_ROWS = 128;
 constexpr int REDUCE_COLUMNS = 64;
+constexpr int ACCUMULATOR_COLUMNS = 8;
 constexpr int REDUCE_BLOCKS_PER_MULTIPROCESSOR = 16;
 
 // Segments this long on average stream through registers. A warp then takes a range of this many

@@ -18,6 +18,11 @@ void start_copy(void *to, const void *from) {
 
 inline void prefetch(const void *address) { emulator::check_mapped(address); }
 
+template <class T>
+T load_with_line(const T *address) {
+  return *address;
+}
+
 // The words of a pair are accessed in either order, and other threads run in between.
 inline void store_pair(uint64_t *to, uint64_t first, uint64_t second) {
   emulator::check_aligned(to, 16);
