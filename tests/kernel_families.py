@@ -4,6 +4,7 @@ As a program, this makes every call on the GPU and checks it. sanitize_gpu.py ru
 """
 
 import dataclasses
+import itertools
 import sys
 import time
 
@@ -96,6 +97,7 @@ def families(n, values=awkward.values):
         "few_columns": scan("sum", "f8", (n // 4, 4), axis=0),
         "many_columns": scan("max", "f4", (n // 128, 128), axis=0),
         "odd_columns": call("exclusive_scan", "sum", "f8", (3, n // 201, 67), axis=1),
+        "overlapping_strips": scan("sum", "f4", (n // 131, 131), "shifted", axis=0),
         "short_columns": call("exclusive_scan", "sum", "f8", (3, n // 3), axis=0, reverse=True),
         "strided": scan("sum", "f8", layout="interleaved"),
         "transposed": scan("sum", "i4", (n // 50, 50), "fortran", axis=0),
@@ -117,7 +119,7 @@ def families(n, values=awkward.values):
         calls[f"scan_by_{form}"] = call("segmented_scan", **segments)
         calls[f"reduce_by_{form}"] = call("segmented_reduce", "sum", "f4", n, "shifted", **segments)
 
-    # Long segments are streamed through registers, and short ones reduced in tiles.
+    # Segments that span tiles, and tiles that are full of segments.
     for pattern in ("long", "singles"):
         segments = awkward.segments("offsets", awkward.lengths(pattern, n))
         calls[f"reduce_segments_{pattern}"] = call("segmented_reduce", **segments)
@@ -130,23 +132,25 @@ def families(n, values=awkward.values):
     calls["narrow_offsets"] = call("segmented_reduce", shape=n // 6, offsets=offsets.astype("u4"))
     calls["reduce_long_segments"] = call("segmented_reduce", lengths=np.array([n - 999, 0, 3, 996]))
     calls["reduce_segments_of_rows"] = call("segmented_reduce", shape=(n // 6, 6), offsets=offsets)
+    keys = awkward.segments("keys", few)
+    calls["reduce_rows_by_keys"] = call("segmented_reduce", shape=(n // 6, 6), **keys)
     return calls
 
 
 def check_bad_segments(n):
     """They are refused when checked. Unchecked, they must still cause no stray access."""
-    good = Call("segmented_scan", (np.ones(n, "f4"), "sum"), {"offsets": np.array([0, n])})
-    resident = ResidentCall(good)
     wild = awkward.generator("wild").integers(-2 * n, 2 * n, n // 10)
-    for form in ("offsets", "lengths"):
+    for function, form in itertools.product(("scan", "reduce"), ("offsets", "lengths")):
+        good = awkward.segments(form, [n] + [0] * (len(wild) - 1 - (form == "offsets")))
+        resident = ResidentCall(Call(f"segmented_{function}", (np.ones(n, "f4"), "sum"), good))
         resident.options = {form: to_gpu(wild)}
         resident.run(check=False)
         try:
             resident.run()
         except ValueError:
+            resident.read()
             continue
         raise AssertionError(f"bad {form} were taken")
-    resident.read()
 
 
 def main(n=60_001, full_tiles=3_000_001):

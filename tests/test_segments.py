@@ -67,6 +67,23 @@ def test_segments_that_end_around_powers_of_two(route, form):
     check_sums(route, awkward.values("sum", "int32", max(ends)), form, lengths)
 
 
+@pytest.mark.parametrize("form", ["flags", "keys"])
+@pytest.mark.parametrize("n", [511, 512, 513, 1_024, 2_047, 2_048, 4_096, 6_144])
+def test_flags_and_keys_that_fill_whole_words(device_route, form, n):
+    lengths = np.diff([0, *range(256, n - 1, 256), n - 1, n])
+    check_sums(device_route, awkward.values("sum", "int32", n), form, lengths)
+
+
+@EACH_FORM
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+def test_a_crowd_of_segments_among_long_ones(device_route, form, dtype):
+    """Some tiles have far more segments than the average, and one segment spans dozens of tiles."""
+    lengths = np.concatenate([[3], [1] * 12_000, [sized(3_000_001, 400_001), 2, 30_000]])
+    a = awkward.values("sum", dtype, lengths.sum())
+    totals = device_route.segmented_reduce(a, dtype=dtype, **awkward.segments(form, lengths))
+    assert_equal(totals, np.add.reduceat(a, lengths.cumsum() - lengths, dtype=dtype))
+
+
 @pytest.mark.parametrize("form", ["offsets", "lengths"])
 @pytest.mark.parametrize("run", [3_000, pytest.param(700_000, marks=pytest.mark.large)])
 def test_long_runs_of_empty_segments(device_route, form, run):

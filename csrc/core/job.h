@@ -53,6 +53,7 @@ typedef struct {
   int64_t count;   // of segments; -1 for flags or keys where the job does not need it
   int64_t out_stride, initial_stride;     // from one segment to the next; out_stride in reductions
   const struct pgc_segment_index *index;  // for host segments: see segments.h
+  void *heads;  // for flags or keys that were counted on the GPU: what that pass learned
 } pgc_segments;
 
 typedef struct {

@@ -37,7 +37,7 @@ pgc_status pgc_gpu_stage(const pgc_job *job, int device, const pgc_workers *work
   return (void)job, (void)device, (void)workers, absent(error);
 }
 
-pgc_status pgc_gpu_run(const pgc_job *job, pgc_queue queue, bool check, pgc_error *error) {
+pgc_status pgc_gpu_run(pgc_job *job, pgc_queue queue, bool check, pgc_error *error) {
   return (void)job, (void)queue, (void)check, absent(error);
 }
 
@@ -50,6 +50,8 @@ pgc_status pgc_gpu_count_segments(pgc_segments *segments, int64_t n, pgc_queue q
                                   pgc_error *error) {
   return (void)segments, (void)n, (void)queue, absent(error);
 }
+
+void pgc_gpu_free_heads(pgc_segments *segments) { (void)segments; }
 
 pgc_status pgc_gpu_order_after(pgc_queue queue, uintptr_t producer, pgc_error *error) {
   return (void)queue, (void)producer, absent(error);

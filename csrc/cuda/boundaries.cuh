@@ -35,7 +35,7 @@ struct Marks {
   pgc_type type;
   bool keys;
   bool repeats;     // there is more than one outer index
-  int vector_size;  // of an element, if a MarkVector can read them; else 0
+  int vector_size;  // of an element, if they can be read as vectors; else 0
 };
 
 static __device__ __noinline__ unsigned heads_one_by_one(const Marks &marks, int64_t row) {
@@ -74,25 +74,14 @@ __device__ __forceinline__ unsigned heads_of_flags(Chunk flags) {
   return heads;
 }
 
-// Sixteen aligned bytes of marks that have a vector_size, other than the first sixteen.
-struct MarkVector {
-  Chunk chunk;
-  uint2 before;  // for keys
-
-  __device__ void load(const Marks &marks, const char *address) {
-    chunk = *reinterpret_cast<const Chunk *>(address);
-    before = marks.keys ? reinterpret_cast<const uint2 *>(address)[-1] : uint2{0, 0};
-  }
-
-  // A bit for each mark: whether a segment starts there.
-  __device__ unsigned heads(const Marks &marks) const {
-    const auto [a, b, c, d] = chunk.item;
-    if (marks.vector_size == 1) return heads_of_flags(chunk);
-    if (marks.vector_size == 4)
-      return (a != before.y) | (b != a) << 1 | (c != b) << 2 | (d != c) << 3;
-    return (a != before.x || b != before.y) | (c != a || d != b) << 1;
-  }
-};
+// A bit for each mark in 16 bytes of marks that have a vector_size: whether a segment starts there.
+// Keys need the eight bytes before.
+__device__ __forceinline__ unsigned heads_of_vector(Chunk marks, uint2 before, int size) {
+  const auto [a, b, c, d] = marks.item;
+  if (size == 1) return heads_of_flags(marks);
+  if (size == 4) return (a != before.y) | (b != a) << 1 | (c != b) << 2 | (d != c) << 3;
+  return (a != before.x || b != before.y) | (c != a || d != b) << 1;
+}
 
 // A bit for each of the 16 rows from `row`, a multiple of 16: whether a segment starts there.
 __device__ __forceinline__ unsigned heads_from(const Marks &marks, int64_t row) {
@@ -101,9 +90,10 @@ __device__ __forceinline__ unsigned heads_from(const Marks &marks, int64_t row) 
   unsigned heads = 0;
 #pragma unroll 1
   for (int i = 0, bit = 0; i < size; i++, bit += size == 4 ? 4 : 2) {
-    MarkVector vector;
-    vector.load(marks, marks.data + row * size + 16 * i);
-    heads |= vector.heads(marks) << bit;
+    const char *const vector = marks.data + row * size + 16 * i;
+    heads |= heads_of_vector(*reinterpret_cast<const Chunk *>(vector),
+                             reinterpret_cast<const uint2 *>(vector)[-1], size)
+             << bit;
   }
   return heads;
 }
@@ -111,6 +101,26 @@ __device__ __forceinline__ unsigned heads_from(const Marks &marks, int64_t row) 
 __device__ __forceinline__ int lowest_bit(uint64_t bits) {
   return __ffsll(static_cast<long long>(bits)) - 1;
 }
+
+// The position after the highest bit; 0 if there is none.
+__device__ __forceinline__ int bit_width(uint64_t bits) {
+  return 64 - __clzll(static_cast<long long>(bits));
+}
+
+// The 64 bits from `bit`. It reads three words.
+__device__ __forceinline__ uint64_t bits_from(const unsigned *bitmap, int bit) {
+  const unsigned *const word = bitmap + bit / 32;
+  return uint64_t{__funnelshift_r(word[1], word[2], bit)} << 32 |
+         __funnelshift_r(word[0], word[1], bit);
+}
+
+// Flags or keys, packed so that segments can be numbered from any page. There is a bit for each row
+// but the first at which a segment starts, and one for row n. At least a page of zeros follows.
+constexpr int PAGE_ROWS = 512;
+struct HeadIndex {
+  const unsigned *bits;
+  const int64_t *ranks;  // how many are set before each page
+};
 
 // Where a part begins when rows and segments are shared out together.
 struct Cut {
@@ -120,11 +130,8 @@ struct Cut {
 
 // Asks for `parts` + 1 cuts, `part_size` apart, where the end of a segment counts as `weight` rows.
 struct Cutting {
-  Offsets offsets;
   int64_t rows, segments, parts;
   int part_size, weight;
-  Cut *cuts = nullptr;
-  double density = 0;  // segments for each unit
 };
 
 }  // namespace pgc

@@ -44,7 +44,7 @@ uint64_t *Sequence::kept_descriptors(unsigned &epoch) {
   if (kept_count == MOST_KEPT) return nullptr;
   auto *const words = filled_scratch<uint64_t>(KEPT_WORDS, 0);
   if (error_) return nullptr;
-  held_count_--;
+  keep(words);
   kept[kept_count++] = {launcher_.pool, stream, words, epoch};
   return words;
 }
@@ -54,7 +54,9 @@ Chain Sequence::chain(int64_t positions, int64_t columns, int accumulator_bytes,
   Chain chain = {};
   chain.positions = static_cast<unsigned>(positions);
   chain.epoch = 1;
+
   chain.log_width = log_width;
+  chain.watched = std::min(1 << log_width, MOST_WATCHED);
   if (positions == 1) return chain;
 
   chain.ahead = static_cast<unsigned>(divide_up(tuning::DESCRIPTORS_AHEAD, strips));

@@ -19,9 +19,12 @@ const Kernels &kernels_for(pgc_algebra algebra) {
 }  // namespace
 
 void enqueue(Sequence &sequence, const pgc_job &job, pgc_carry carry, const pgc_check *check) {
-  const Boundaries boundaries = prepare_segments(sequence, job, check);
-  if (boundaries.offsets.count.value == 0 || job.outer.size == 0 || job.inner.size == 0) return;
-  if (job.along.size == 0 && !job.reduce) return;
+  Boundaries boundaries = prepare_segments(sequence, job, check);
+  if (boundaries.offsets.count.value == 0 || job.outer.size == 0 || job.inner.size == 0 ||
+      (job.along.size == 0 && !job.reduce)) {
+    survey_offsets(sequence, boundaries);
+    return;
+  }
 
   const Kernels &kernels = kernels_for(job.plan.algebra);
   if (job.segments.form == PGC_UNSEGMENTED) {
@@ -32,6 +35,7 @@ void enqueue(Sequence &sequence, const pgc_job &job, pgc_carry carry, const pgc_
   } else if (enqueue_segment_reduce(sequence, job, boundaries, kernels, carry)) {
     return;
   }
+  if (boundaries.heads.bits) list_offsets(sequence, boundaries);
   enqueue_tile_scan(sequence, job, boundaries, kernels, carry);
 }
 
@@ -44,10 +48,10 @@ cudaError_t pgc_enqueue(const pgc_job *job, const pgc_launcher *launcher, pgc_ca
   return sequence.finish();
 }
 
-cudaError_t pgc_enqueue_count(const pgc_segments *segments, int64_t n, const pgc_launcher *launcher,
+cudaError_t pgc_enqueue_count(pgc_segments *segments, int64_t n, const pgc_launcher *launcher,
                               uint64_t *count) {
   pgc::Sequence sequence(*launcher);
-  pgc::count_heads(sequence, *segments, n, count);
+  segments->heads = pgc::count_heads(sequence, *segments, n, count);
   return sequence.finish();
 }
 

@@ -40,12 +40,14 @@ typedef struct {
 } pgc_check;
 
 // Queues a job. Everything is on the GPU, except that DECAY and INITIAL may be a single value on
-// the host. OUT is exactly IN or overlaps no input. With `check`, bad segments write nothing.
+// the host. OUT is exactly IN or overlaps no input. `check` is for offsets or lengths: bad
+// ones then write nothing.
 cudaError_t pgc_enqueue(const pgc_job *job, const pgc_launcher *launcher, pgc_carry carry,
                         const pgc_check *check);
 
 // Queues a count of the segments that n flags or keys make. `count` is pinned host memory.
-cudaError_t pgc_enqueue_count(const pgc_segments *segments, int64_t n, const pgc_launcher *launcher,
+// It sets their `heads`, which the caller frees, even after a failure.
+cudaError_t pgc_enqueue_count(pgc_segments *segments, int64_t n, const pgc_launcher *launcher,
                               uint64_t *count);
 
 // Loads one kernel, to learn whether this build has code for the current device.

@@ -40,16 +40,20 @@ pgc_status pgc_gpu_stage(const pgc_job *job, int device, const pgc_workers *work
 // Queues a job whose IN and OUT are on the GPU, and may overlap. Other operands and the segments
 // may be on either side; on the host they are C-contiguous before broadcasting, in native byte
 // order, checked, and free to go when this returns. `check` checks segments on the GPU, and waits.
-pgc_status pgc_gpu_run(const pgc_job *job, pgc_queue queue, bool check, pgc_error *error);
+// It uses up the segments' `heads`.
+pgc_status pgc_gpu_run(pgc_job *job, pgc_queue queue, bool check, pgc_error *error);
 
 // Queues an unsegmented scan and then `first`, whose inputs the scan may overwrite: they are read
 // as they were before it.
 pgc_status pgc_gpu_run_with_first(const pgc_job *scan, const pgc_job *first, pgc_queue queue,
                                   pgc_error *error);
 
-// Sets `count` of n flags or keys that are on the GPU. Waits.
+// Sets `count` and `heads` of n flags or keys that are on the GPU. Waits.
 pgc_status pgc_gpu_count_segments(pgc_segments *segments, int64_t n, pgc_queue queue,
                                   pgc_error *error);
+
+// Frees `heads`, if no job has used them up.
+void pgc_gpu_free_heads(pgc_segments *segments);
 
 // Makes later work on `queue` wait for what is on `producer` now, without blocking the host.
 pgc_status pgc_gpu_order_after(pgc_queue queue, uintptr_t producer, pgc_error *error);

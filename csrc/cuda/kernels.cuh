@@ -23,6 +23,7 @@ struct GeneralKernels {
   // Null for narrow elements and wide accumulators, which leave these jobs to the tiled scan.
   void (*short_lanes)(ShortLanes);
   void (*segment_reduce)(SegmentReduction);
+  void (*join_pieces)(SegmentReduction);
 };
 
 struct Kernels {
@@ -35,9 +36,9 @@ struct Kernels {
 template <class A>
 GeneralKernels general_kernels() {
   if constexpr (sizeof(typename A::Raw) >= 4 && sizeof(typename A::Acc) <= 8) {
-    return {tile_scan<A>, short_lanes<A>, segment_reduce<A>};
+    return {tile_scan<A>, short_lanes<A>, segment_reduce<A>, join_pieces<A>};
   } else {
-    return {tile_scan<A>, nullptr, nullptr};
+    return {tile_scan<A>, nullptr, nullptr, nullptr};
   }
 }
 

@@ -27,6 +27,8 @@ struct Chain {
   unsigned ahead;            // how many positions ahead to prefetch descriptors
   unsigned positions, epoch;
   int log_width;  // at most 5
+
+  int watched;  // how many groups back a tile looks for a prefix
 };
 
 // A descriptor is 64-bit words that each hold a tag and 32 bits of the value, and counts only if
@@ -93,10 +95,36 @@ __device__ __forceinline__ Acc fold_as_tree(Acc value, int count, int width, Op 
 }
 
 // The nearest prefix is seldom more than a few groups back.
-constexpr int WATCHED_GROUPS = 8;
+constexpr int MOST_WATCHED = 8;
 
-// One tile's look-back. A whole warp calls, and serves a column with every `width` lanes.
-template <class A>
+// The descriptors of COUNT neighbouring tiles or groups, as one lane last saw them.
+template <class Acc, int COUNT>
+struct Watch {
+  const uint64_t *descriptor[COUNT];  // null for a group that is not watched
+  Acc value[COUNT];
+  Status status[COUNT];
+
+  // Reads the holes again, and the total at `hoped`, which is to become a prefix.
+  __device__ void poll(unsigned epoch, int hoped) {
+#pragma unroll
+    for (int i = 0; i < COUNT; i++) {
+      if (status[i] == EMPTY || (status[i] == TOTAL && i == hoped))
+        status[i] = peek(descriptor[i], epoch, value[i]);
+    }
+  }
+
+  // Of all together: a prefix or a hole, with only totals after it; or else a total.
+  __device__ Status overall() const {
+    Status last = status[0];
+#pragma unroll
+    for (int i = 1; i < COUNT; i++) last = status[i] == TOTAL ? last : status[i];
+    return last;
+  }
+};
+
+// One tile's look-back. A whole warp calls, and serves a column with every `width` lanes. A lane
+// can watch GROUPS groups.
+template <class A, int GROUPS = 1>
 struct LookBack {
   using Acc = typename A::Acc;
   const Chain &chain;
@@ -125,17 +153,22 @@ struct LookBack {
     if (!wanted && !owes_group) return before;
 
     // This is read early so that the two waits overlap.
-    const bool watches = rank >= width - WATCHED_GROUPS, from_start = group + rank < width;
-    const uint64_t *const watched =
-        watches && !from_start ? group_at(group - width + rank) : nullptr;
-    Acc far = start;
-    const Status far_status = watched ? peek(watched, chain.epoch, far) : watches ? PREFIX : TOTAL;
+    Watch<Acc, GROUPS> groups;
+#pragma unroll
+    for (int i = 0; i < GROUPS; i++) {
+      const int back = GROUPS * (width - rank) - i;
+      const bool watches = back <= chain.watched, exists = back <= group;
+      groups.descriptor[i] = watches && exists ? group_at(group - back) : nullptr;
+      groups.value[i] = start;
+      groups.status[i] = !watches ? TOTAL : exists ? EMPTY : PREFIX;
+    }
+    groups.poll(chain.epoch, -1);
 
     const bool complete = fold_group(before.tile);
     const Acc group_total = op(before.tile, total);
     if (owes_group && (complete || width > 1)) announce(group_at(group), group_total, complete);
     if (complete) return before;
-    before.group = fold_groups(watched, far, far_status);
+    before.group = fold_groups(groups);
     if (owes_group) announce(group_at(group), op(before.group, group_total), true);
     return before;
   }
@@ -153,10 +186,10 @@ struct LookBack {
   }
 
   // Polls until no lane after the last prefix is empty. Returns that prefix's rank, or -1.
-  __device__ int wait(const uint64_t *descriptor, Acc &value, Status status,
-                      bool needs_prefix) const {
+  template <int COUNT>
+  __device__ int wait(Watch<Acc, COUNT> &watch, bool needs_prefix) const {
     const auto lanes_with = [&](Status wanted) {
-      return __ballot_sync(ALL_LANES, status == wanted) >> (lane - rank) &
+      return __ballot_sync(ALL_LANES, watch.overall() == wanted) >> (lane - rank) &
              ALL_LANES >> (32 - width);
     };
     for (;;) {
@@ -164,16 +197,20 @@ struct LookBack {
       const bool ready = prefixes > holes || (holes == 0 && !needs_prefix);
       if (__all_sync(ALL_LANES, ready)) return 31 - __clz(static_cast<int>(prefixes));
 
-      if (status == EMPTY || (status == TOTAL && needs_prefix && descriptor))
-        status = peek(descriptor, chain.epoch, value);
+      // Prefixes come in order, so it is enough to hope for the farthest group's. If every column
+      // polled them all, that would take most of L2's bandwidth; a lone one gains 5 points by it.
+      const int farthest = COUNT * (width - rank) - chain.watched;
+      const int hoped = COUNT == 1 && log_width == 5 ? (watch.descriptor[0] ? 0 : -1) : farthest;
+      watch.poll(chain.epoch, needs_prefix ? hoped : -1);
     }
   }
 
   // Folds the earlier tiles of the group. True if one has a head, as it then does in every column.
   __device__ bool fold_group(Acc &total) const {
-    Acc value = op.identity();
-    const int head =
-        wait(tile_at(position - place + rank), value, rank < place ? EMPTY : TOTAL, false);
+    Watch<Acc, 1> earlier = {
+        {tile_at(position - place + rank)}, {op.identity()}, {rank < place ? EMPTY : TOTAL}};
+    const int head = wait(earlier, false);
+    const Acc value = earlier.value[0];
     if constexpr (A::SERIAL) {
 #pragma unroll 4
       for (int i = __shfl_sync(ALL_LANES, max(head, 0), 0); i < place; i++) {
@@ -185,13 +222,20 @@ struct LookBack {
     return __any_sync(ALL_LANES, head >= 0);
   }
 
-  __device__ Acc fold_groups(const uint64_t *watched, Acc value, Status status) const {
-    int next = wait(watched, value, status, true);
-    Acc total = pygpucoll::shuffle(value, next, ALL_LANES, width);
+  __device__ Acc fold_groups(Watch<Acc, GROUPS> &groups) const {
+    int next = wait(groups, true);
+    Acc total = groups.value[0];
+#pragma unroll
+    for (int i = 1; i < GROUPS; i++)
+      total = groups.status[i] == PREFIX ? groups.value[i] : op(total, groups.value[i]);
+    total = pygpucoll::shuffle(total, next, ALL_LANES, width);
 #pragma unroll 1
     while (__any_sync(ALL_LANES, ++next < width)) {
-      const Acc later = pygpucoll::shuffle(value, next, ALL_LANES, width);
-      if (next < width) total = op(total, later);
+#pragma unroll
+      for (const Acc &value : groups.value) {
+        const Acc later = pygpucoll::shuffle(value, next, ALL_LANES, width);
+        if (next < width) total = op(total, later);
+      }
     }
     return total;
   }

@@ -3,6 +3,7 @@
 
 #include <cstdlib>
 
+#include "cuda/plan_transfers.cuh"
 #include "cuda/plan_views.cuh"
 #include "cuda/tile_shape.cuh"
 
@@ -19,39 +20,6 @@ inline Decay decay_kind_of(const pgc_job &job) {
   return moves(job.outer, PGC_DECAY) ? Decay::BY_LANE : Decay::CONSTANT;
 }
 
-inline bool moves_in_vectors(const TileScan &job, const View &view) {
-  const int size = pgc_size_of(view.type);
-  int64_t offsets = static_cast<int64_t>(reinterpret_cast<uintptr_t>(view.data)) |
-                    view.rows.fastest.stride | job.columns * size |
-                    int64_t{job.tile_columns} * size;
-  for (int i = 0; i < view.rows.slower_count; i++) offsets |= view.slower[i].stride;
-  return offsets % 16 == 0 && view.columns.slower_count == 0 && view.columns.fastest.stride == size;
-}
-
-inline bool is_contiguous(const TileScan &job, const View &view) {
-  const int size = pgc_size_of(view.type);
-  return job.columns == job.tile_columns &&
-         view.rows.slower_count + view.columns.slower_count == 0 &&
-         (job.columns == 1 || view.columns.fastest.stride == size) &&
-         view.rows.fastest.stride == job.columns * size;
-}
-
-// Picks the widest transfer that the operand and the caller allow, and the threads' grid for it.
-inline void choose_transfer(const TileScan &job, View &view, bool bytes, bool vectors) {
-  int columns = job.tile_columns;
-  if (view.plain && bytes && is_contiguous(job, view)) {
-    view.transfer = Transfer::BYTES;
-  } else if (view.plain && vectors && moves_in_vectors(job, view)) {
-    view.transfer = Transfer::VECTORS;
-    columns = columns * pgc_size_of(view.type) / 16;
-  }
-  const int64_t down = std::abs(view.rows.fastest.stride);
-  view.transposed = down != 0 && down < std::abs(view.columns.fastest.stride);
-  view.across = std::min(columns, view.transposed ? 32 : THREADS);
-  view.down = THREADS / view.across;
-  view.neighbours = Divisor32::of(view.transposed ? view.down : view.across);
-}
-
 inline void describe_operands(TileScan &scan, const pgc_job &job) {
   const pgc_dims segments = segment_dims(job);
   describe(scan.in, job, PGC_IN, job.plan.type, job.along);
@@ -59,29 +27,20 @@ inline void describe_operands(TileScan &scan, const pgc_job &job) {
   // Marks do not number their segments; they serve only where `initial` is the same for all.
   describe(scan.initial, job, PGC_INITIAL, job.plan.start_type,
            scan.marks.data ? pgc_dims{} : segments);
-  if (scan.decay_kind == Decay::BY_ELEMENT) {
-    describe(scan.decay, job, PGC_DECAY, job.plan.type, job.along);
-  } else {
-    describe(scan.decay, job, PGC_DECAY, job.plan.type, segments);
-    scan.decay_is_raw = scan.decay.plain;
-    describe(scan.decay, job, PGC_DECAY, job.plan.start_type, segments);
-  }
+  const bool by_element = scan.decay_kind == Decay::BY_ELEMENT;
+  describe(scan.decay, job, PGC_DECAY, job.plan.type, by_element ? job.along : segments);
+  scan.decay_is_raw = !by_element && scan.decay.plain;
+  // Otherwise a decay that is constant along its lane keeps the accumulator's precision.
+  if (!by_element)
+    scan.decay.constant = source_of(job.operand[PGC_DECAY], job.plan.start_type).constant;
   scan.by_segment = scan.decay_kind == Decay::BY_LANE || scan.initial.rows.slower_count ||
                     scan.initial.rows.fastest.stride;
-
-  choose_transfer(scan, scan.in, true, true);
-  const bool off_grid =
-      scan.in.transfer == Transfer::BYTES && reinterpret_cast<uintptr_t>(scan.in.data) % 16;
-  choose_transfer(scan, scan.out, !job.reduce, !job.reduce && !off_grid);
-  if (scan.decay_kind == Decay::BY_ELEMENT) choose_transfer(scan, scan.decay, true, true);
 }
 
-// With few strips a later tile is further down the same one; with many it is further across.
-inline void plan_prefetch(TileScan &scan, int64_t positions, int64_t strips) {
-  const int tiles = scan.marks.keys ? 0 : tuning::PREFETCH_TILES;
-  scan.tiles_ahead = scan.reverse ? -tiles : tiles;
-  scan.rows_ahead = static_cast<int>(scan.tiles_ahead / strips * (scan.rows / positions));
-  scan.columns_ahead = strips > tiles ? tiles * scan.tile_columns : 0;
+inline int prefetch_distance(const TileScan &scan) {
+  if (scan.marks.keys) return tuning::PREFETCH_KEYED_TILES;
+  const bool short_tiles = scan.columns > 1 || scan.decay_kind == Decay::BY_ELEMENT;
+  return short_tiles ? tuning::PREFETCH_COLUMN_TILES : tuning::PREFETCH_TILES;
 }
 
 // True if long lanes lie side by side in the output. Tiles that cross them then write whole
@@ -115,28 +74,36 @@ inline void enqueue_tile_scan(Sequence &sequence, const pgc_job &job, const Boun
   scan.carry = carry;
   scan.marks = boundaries.marks;
   scan.offsets = boundaries.offsets;
+  if (job.along.size == 0) scan.offsets.data = nullptr;  // every segment is empty
   scan.verdict = boundaries.verdict;
   for (int64_t row = 0; row < 64; row += std::max<int64_t>(job.along.size, 1)) {
     scan.regular_heads |= uint64_t{1} << row;
   }
 
   scan.segment_weight = segment_weight(scan);
+  describe_operands(scan, job);
   TileShaper shaper(scan, kernels.accumulator_bytes, sequence.launcher());
   const int shared_bytes = shaper.choose();
   const int64_t positions = shaper.positions();
-  const int64_t strips = divide_up(scan.columns, scan.tile_columns);
-  plan_prefetch(scan, positions, strips);
-  describe_operands(scan, job);
-  if (scan.offsets.data) {
-    scan.cuts = cut_evenly(sequence, {scan.offsets, scan.rows, scan.segments, positions,
-                                      scan.tile_rows, scan.segment_weight});
-  }
+  scan.overlap = overlap_helps(scan) ? shaper.possible_overlap() : 0;
+  const int64_t strips = divide_up(scan.columns - scan.overlap, scan.tile_columns - scan.overlap);
+  const int64_t panels = scan.chained ? divide_up(strips, tuning::PANEL_STRIPS) : 1;
+  const int64_t panel_strips = divide_up(strips, panels);
+  scan.panel_strips = Divisor32::of(panel_strips);
+  scan.positions = Divisor32::of(positions);
+
+  scan.tickets_ahead = prefetch_distance(scan);
+  choose_transfers(scan);
+  scan.cuts = survey_offsets(sequence, boundaries,
+                             {scan.rows, scan.segments, scan.offsets.data ? positions : 0,
+                              scan.tile_rows, scan.segment_weight});
   if (scan.chained) {
-    scan.chain = sequence.chain(positions, scan.columns, kernels.accumulator_bytes,
-                                shaper.log_width(), strips);
+    scan.chain = sequence.chain(positions, strips * descriptor_columns(scan.tile_columns),
+                                kernels.accumulator_bytes, shaper.log_width(), panel_strips);
+    scan.chain.watched = shaper.watched_groups();
   }
   scan.chain.positions = static_cast<unsigned>(positions);
-  sequence.launch(kernels.general.tile_scan, positions * strips, shared_bytes, scan);
+  sequence.launch(kernels.general.tile_scan, panels * panel_strips * positions, shared_bytes, scan);
 }
 
 }  // namespace pgc

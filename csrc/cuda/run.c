@@ -114,11 +114,13 @@ static pgc_status run(const pgc_job *job, const pgc_visit *visit, bool check, pg
   return free_copies(&copies, visit, status, error);
 }
 
-pgc_status pgc_gpu_run(const pgc_job *job, pgc_queue queue, bool check, pgc_error *error) {
+pgc_status pgc_gpu_run(pgc_job *job, pgc_queue queue, bool check, pgc_error *error) {
   pgc_visit visit;
   pgc_status status = pgc_enter(queue, &visit, error);
   if (status != PGC_OK) return status;
   status = run(job, &visit, check, error);
+  if (job->segments.heads) (void)cudaFreeAsync(job->segments.heads, visit.launcher.stream);
+  job->segments.heads = NULL;
   pgc_leave(&visit);
   return status;
 }
@@ -165,4 +167,10 @@ pgc_status pgc_gpu_count_segments(pgc_segments *segments, int64_t n, pgc_queue q
     status = pgc_cuda_status(count_segments(segments, n, &visit), "counting the segments", error);
   pgc_leave(&visit);
   return status;
+}
+
+// The count was waited for, and nothing else has been queued that reads them.
+void pgc_gpu_free_heads(pgc_segments *segments) {
+  if (segments->heads) (void)cudaFree(segments->heads);
+  segments->heads = NULL;
 }

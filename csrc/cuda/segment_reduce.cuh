@@ -1,130 +1,81 @@
 // The reduction of the segments of one contiguous lane.
 //
-// Elements and segments are shared out evenly among warps. Long segments stream through the whole
-// warp's registers. Where they are short on average, the warp takes its range into shared memory
-// and splits into teams that each take a segment, leaving only the long ones to the whole warp. A
-// warp looks back only for a segment that began before its range.
+// A block takes a tile into shared memory, with a bit for each row after which a segment ends. Each
+// thread has some neighbouring chunks, so the work is the same whatever the segments' lengths. The
+// threads exchange the totals since their last ends, scan their chunks in place, and then copy out
+// the last value of each segment. No tile waits for another: a second kernel joins the pieces of
+// the segments that span tiles.
 #pragma once
 
-#include "cuda/boundaries.cuh"
-#include "cuda/reduce.cuh"
-#include "cuda/transfer.cuh"
+#include "cuda/segment_tile.cuh"
+#include "pygpucoll/block.cuh"
 
 namespace pgc {
 
-// A slab holds a range's elements, on their own 16-byte grid, and four bytes for each segment.
-constexpr int SLAB_MARGIN = 32;
-
-struct SegmentReduction {
-  const char *in;
-  char *out;
-  int64_t out_stride;
-  Offsets offsets;
-  const Cut *cuts;  // one more than there are positions
-  int range;        // the most rows and segments between two
-  int slab_bytes;   // of shared memory for each warp, after the ticket's 16; or 0
-  const uint64_t *verdict;
-  pgc_plan plan;
-  Source initial;  // a constant, if it is given
-  Chain chain;
+// What a tile leaves for the second kernel.
+template <class Acc>
+struct Pieces {
+  Acc first;         // up to the first end, if that is of a segment that began earlier
+  Acc open;          // since the last end
+  int64_t finishes;  // that segment, or -1
+  bool restarts;     // `open` owes nothing to earlier tiles
 };
 
-// A warp's range. Its pieces are the segments that end in it, and then what is left open.
+// The total since the last end, and the number of ends.
+template <class Acc>
+struct Tally {
+  Acc total;
+  int ends;
+};
+
+template <class Acc>
+struct SegmentHeader {
+  pygpucoll::BlockStorage<Tally<Acc>, THREADS> storage;
+  Acc first;
+};
+
+// A thread's neighbouring chunks.
 template <class A>
-struct Range {
+struct SegmentRun {
   using Acc = typename A::Acc;
-  using Raw = typename A::Raw;
-  static constexpr int SIZE = sizeof(Raw);
-  const SegmentReduction &job;
+  using Items = typename Elementwise<A>::Items;
+  static constexpr int V = SegmentTile<A>::V;
   const A &op;
-  const Cut from, to;
-  const int rows = static_cast<int>(clamp<int64_t>(to.row - from.row, 0, job.range));
-  const int ended =
-      static_cast<int>(clamp<int64_t>(to.segment - from.segment, 0, job.range + 2 - rows));
-  const int lane = static_cast<int>(threadIdx.x % 32);
-  // In global memory, or in the slab. Of an offset only the low four bytes are read.
-  int start_bytes = job.offsets.wide ? 8 : 4;
-  const char *starts = static_cast<const char *>(job.offsets.data) + from.segment * start_bytes;
-  int slab = 0;  // where the elements are in shared memory
+  Chunk *const chunks;
+  const int count;
+  const uint64_t last_rows;  // a bit for each row that is the last of its segment
+  const int closed = bit_width(last_rows);
 
-  __device__ void stage(int memory) {
-    const char *const data = job.in + from.row * SIZE;
-    slab = memory + static_cast<int>(reinterpret_cast<uintptr_t>(data) % 16);
-    char *const items = shared_memory() + slab, *const lows = items + rows * SIZE;
-    load_aligned_alike<32>(items, data, rows * SIZE, lane);
-#pragma unroll 1
-    for (int i = lane; i <= ended; i += 32) start_copy<4>(lows + 4 * i, starts + i * start_bytes);
-    finish_copies();
-    __syncwarp();
-    starts = lows;
-    start_bytes = 4;
-    if (!op.cleans()) return;
-#pragma unroll 1
-    for (int i = lane; i < rows; i += 32)
-      reinterpret_cast<Raw *>(items)[i] = op.clean(reinterpret_cast<Raw *>(items)[i]);
-    __syncwarp();
-  }
+  __device__ Items read(int k) const { return recast<Items>(clean_chunk(op, chunks[k])); }
 
-  // The row at which a piece starts.
-  __device__ int start_of(int piece) const {
-    if (piece == 0 || piece > ended) return piece ? rows : 0;
-    const unsigned low = *reinterpret_cast<const unsigned *>(starts + piece * start_bytes);
-    return static_cast<int>(
-        min(low - static_cast<unsigned>(from.row), static_cast<unsigned>(rows)));
-  }
-
-  // A lane's share of rows `begin` to `end` of the slab, as one of a team.
-  __device__ Acc staged_share(int begin, int end, int log_team) const {
-    constexpr int BATCH = 4;
-    const int first = begin + (lane & ((1 << log_team) - 1)), step = SIZE << log_team;
-    const int count = (end - first + (1 << log_team) - 1) >> log_team;
-    // Segments of one even length start on the same banks, so teams go in different orders.
-    const int order = (lane >> log_team) & ((count & -count) - 1);
-    const char *const items = shared_memory() + slab + first * SIZE;
-    Acc total = op.identity();
+  // Takes in the rows after the last end.
+  __device__ Acc fold_open(Acc total) const {
 #pragma unroll 1
-    for (int i = 0; i < count; i += BATCH) {
-      Raw item[BATCH];
+    for (int k = closed / V; k < count; k++) {
+      const Items items = read(k);
 #pragma unroll
-      for (int k = 0; k < BATCH; k++) {
-        item[k] = i + k < count ? *reinterpret_cast<const Raw *>(items + ((i + k) ^ order) * step)
-                                : from_bits<Raw>(job.plan.padding);
+      for (int i = 0; i < V; i++) {
+        if (k * V + i >= closed) total = op.step(total, items.item[i]);
       }
-#pragma unroll
-      for (const Raw next : item) total = op.step(total, next);
     }
     return total;
   }
 
-  // The total of those rows, in every lane.
-  __device__ Acc warp_total(int begin, int end) const {
-    const Reader<A, Raw> reader = {op, {}, from_bits<Raw>(job.plan.padding)};
-    const Acc share = slab ? staged_share(begin, end, 5)
-                           : reader.template elements<64 / SIZE>(
-                                 op.identity(), job.in + (from.row + begin + lane) * SIZE,
-                                 32 * SIZE, (end - begin - lane + 31) / 32);
-    return pygpucoll::warp_reduce(share, op);
-  }
-
-  // In each team's first lane, the total of its piece. The whole warp does those above `longest`.
-  __device__ Acc piece_total(int begin, int end, int log_team, int longest) const {
-    const bool is_long = end - begin > longest, leads = (lane & ((1 << log_team) - 1)) == 0;
-    Acc total = staged_share(begin, is_long ? begin : end, log_team);
-    if (log_team) total = fold_as_tree(total, 1 << log_team, 1 << log_team, op);
+  // Scans the rows up to the last end, in place. The accumulator at row `kept` is also kept whole.
+  __device__ void scan_closed(Acc total, Acc start, int kept, Acc &keep) const {
 #pragma unroll 1
-    for (unsigned left = __ballot_sync(ALL_LANES, is_long && leads); left; left &= left - 1) {
-      const int leader = __ffs(static_cast<int>(left)) - 1;
-      const Acc whole =
-          warp_total(__shfl_sync(ALL_LANES, begin, leader), __shfl_sync(ALL_LANES, end, leader));
-      if (lane == leader) total = whole;
+    for (int k = 0; k * V < closed; k++) {
+      const auto ends = static_cast<unsigned>(last_rows >> k * V);
+      Items items = read(k);
+#pragma unroll
+      for (int i = 0; i < V; i++) {
+        total = op.step(total, items.item[i]);
+        items.item[i] = op.output(total);
+        if (k * V + i == kept) keep = total;
+        if (ends >> i & 1) total = start;
+      }
+      chunks[k] = recast<Chunk>(items);
     }
-    return total;
-  }
-
-  __device__ void store(int piece, Acc total, bool empty) const {
-    if (job.initial.given) total = op(op.start(job.initial.constant), total);
-    store_plain(job.out + (from.segment + piece) * job.out_stride,
-                empty && !job.initial.given ? from_bits<Raw>(job.plan.empty) : op.output(total));
   }
 };
 
@@ -132,40 +83,85 @@ template <class A>
 __global__ __launch_bounds__(THREADS, SEGMENT_BLOCKS) void segment_reduce(
     const __grid_constant__ SegmentReduction job) {
   using Acc = typename A::Acc;
+  using Raw = typename A::Raw;
+  constexpr int V = SegmentTile<A>::V;
+  static_assert(sizeof(SegmentHeader<Acc>) <= SEGMENT_HEADER_BYTES);
+  const A op(job.plan);
+  auto &shared = *reinterpret_cast<SegmentHeader<Acc> *>(shared_memory());
+  const SegmentTile<A> tile = {job, cut_at(job, blockIdx.x), cut_at(job, blockIdx.x + 1)};
+  if (job.verdict && *job.verdict != PGC_SEGMENTS_GOOD) return;
+  tile.load();
+  if (job.cuts) prefetch_later_tile(job);
+
+  // An odd number of chunks for each thread keeps banks from conflicting.
+  const int run_rows = ((tile.chunks + THREADS - 1) / THREADS | 1) * V;
+  const int row = min(tile.thread * run_rows, tile.chunks * V);
+  const int rows = clamp(tile.rows - row, 0, run_rows);
+  uint64_t last_rows = job.cuts ? 0 : bits_from(job.heads.bits + tile.origin / 32, row + 1);
+  if (tile.thread == 0) shared.first = op.identity();
+  finish_copies();
+  __syncthreads();
+  if (job.cuts && tile.segments) {
+    tile.mark();
+    __syncthreads();
+    last_rows = bits_from(tile.bitmap, row + 1);
+  }
+  last_rows &= (uint64_t{1} << rows) - 1;
+
+  const SegmentRun<A> run = {op, reinterpret_cast<Chunk *>(tile.items + row), (rows + V - 1) / V,
+                             last_rows};
+  const Acc start = job.initial.given ? op.start(job.initial.constant) : op.identity();
+  const auto join = [&](Tally<Acc> earlier, Tally<Acc> later) {
+    return Tally<Acc>{later.ends ? later.total : op(earlier.total, later.total),
+                      earlier.ends + later.ends};
+  };
+  const Tally<Acc> entry = {tile.from.inside ? op.identity() : start, 0};
+  const bool starts = last_rows || (tile.thread == 0 && !tile.from.inside);
+  const Tally<Acc> mine = {run.fold_open(starts ? start : op.identity()), __popcll(last_rows)};
+  Tally<Acc> all = {};
+  const Tally<Acc> before =
+      pygpucoll::block_exclusive_scan(mine, entry, join, shared.storage, &all);
+  run.scan_closed(before.total, start, before.ends ? -1 : lowest_bit(last_rows), shared.first);
+
+  if (job.cuts) {
+    __syncthreads();
+    tile.store_by_offsets(job.initial.given ? op.output(start) : from_bits<Raw>(job.plan.empty));
+  } else {
+    tile.store_by_heads(last_rows, row, before.ends);
+  }
+  if (tile.thread == 0 && job.pieces) {
+    const bool finishes = tile.from.inside && tile.segments > 0;
+    static_cast<Pieces<Acc> *>(job.pieces)[blockIdx.x] = {
+        finishes ? shared.first : op.identity(), all.total, finishes ? tile.from.segment : -1,
+        finishes || !tile.from.inside};
+  }
+}
+
+// Overwrites the result of each segment that spans tiles. There is a thread for each tile.
+template <class A>
+__global__ __launch_bounds__(THREADS) void join_pieces(
+    const __grid_constant__ SegmentReduction job) {
+  using Acc = typename A::Acc;
+  using pygpucoll::Segmented;
   const A op(job.plan);
   const unsigned ticket = take_ticket(job.chain, *reinterpret_cast<unsigned *>(shared_memory()));
-  const int warp = warp_index();
-  const unsigned position = ticket * WARPS + warp;
+  const unsigned position = ticket * WARPS + warp_index(), lane = threadIdx.x % 32;
   if (position >= job.chain.positions || (job.verdict && *job.verdict != PGC_SEGMENTS_GOOD)) return;
 
-  Range<A> range = {job, op, job.cuts[position], job.cuts[position + 1]};
-  const int ended = __shfl_sync(ALL_LANES, range.ended, 0);
-  int log_team = 0, longest = 0;
-  if (job.slab_bytes) {
-    range.stage(16 + warp * job.slab_bytes);
-    log_team = max(__clz(ended) - 27, 0);
-    longest = __shfl_sync(ALL_LANES, 2 * range.rows / (ended + 1) + 16, 0);
-  }
-  const int team = range.lane >> log_team;
-  const bool leads = team << log_team == range.lane, continues = ended > 0 && range.from.inside;
-
-  Acc first_total = op.identity(), total = op.identity();
-#pragma unroll 1
-  for (int first = 0; first <= ended; first += 32 >> log_team) {
-    const int piece = first + team, begin = range.start_of(piece), end = range.start_of(piece + 1);
-    total = range.piece_total(begin, end, log_team, longest);
-    if (piece == 0 && continues) {
-      first_total = total;
-    } else if (leads && piece < ended) {
-      range.store(piece, total, end <= begin);
-    }
-  }
-
-  const Acc open = pygpucoll::shuffle(total, ended << log_team & 31, ALL_LANES);
+  const int64_t tile = int64_t{position} * 32 + lane;
+  Pieces<Acc> mine = {op.identity(), op.identity(), -1, false};
+  if (tile < job.tiles) mine = static_cast<const Pieces<Acc> *>(job.pieces)[tile];
+  const Acc through = pygpucoll::warp_segmented_scan(mine.open, mine.restarts, op);
+  const unsigned restarts = __ballot_sync(ALL_LANES, mine.restarts);
+  const bool wanted = mine.finishes >= 0 && (restarts & ((1U << lane) - 1)) == 0;
   const Before<Acc> before = LookBack<A>{job.chain, op, 5, position, 0, true}.run(
-      open, ended > 0, op.identity(), __any_sync(ALL_LANES, continues));
-  if (continues && range.lane == 0)
-    range.store(0, op(before.group, op(before.tile, first_total)), false);
+      pygpucoll::shuffle(through, 31, ALL_LANES), restarts != 0, op.identity(),
+      __any_sync(ALL_LANES, wanted));
+  const Acc in_warp = pygpucoll::shuffle(through, static_cast<int>(lane) - 1, ALL_LANES);
+  if (mine.finishes < 0) return;
+  Acc total = lane ? op(in_warp, mine.first) : mine.first;
+  if (wanted) total = op(before.group, op(before.tile, total));
+  store_plain(job.out + mine.finishes * job.out_stride, op.output(total));
 }
 
 }  // namespace pgc

@@ -1,13 +1,10 @@
-// Checks segments on the GPU, and puts each of their four forms in one that the tiled scan reads.
+// Checks segments on the GPU, and puts each of their four forms in one that the kernels read.
+#include "cuda/head_kernels.cuh"
+#include "cuda/offset_kernels.cuh"
 #include "cuda/planning.cuh"
-#include "cuda/segment_kernels.cuh"
 
 namespace pgc {
 namespace {
-
-int64_t blocks_for(const Sequence &sequence, int64_t count) {
-  return std::clamp<int64_t>(divide_up(count, THREADS), 1, int64_t{sequence.multiprocessors()} * 8);
-}
 
 bool is_packed(const pgc_segments &segments, int alignment) {
   return segments.stride == pgc_size_of(segments.values.type) &&
@@ -24,33 +21,48 @@ Marks marks_of(const pgc_segments &segments, int64_t n, bool repeats) {
           quick ? size : 0};
 }
 
-void list_offsets(Sequence &sequence, const pgc_segments &segments, Offsets &offsets) {
-  const int64_t n = offsets.n.value;
-  const int64_t positions = std::max<int64_t>(divide_up(n, int64_t{THREADS} * MARKS_PER_THREAD), 1);
-  HeadSearch search = {};
-  search.marks = marks_of(segments, n, false);
-  offsets.wide = search.wide = n > INT32_MAX;
-  offsets.data = search.offsets =
-      sequence.scratch<int32_t>((segments.count + 1) * (search.wide ? 2 : 1));
-  search.count = segments.count;
-  search.chain = sequence.chain(positions, 1, sizeof(uint64_t), 5);
-  sequence.launch(list_marked, positions, sizeof(ListMemory), search);
+void enqueue_running_sum(Sequence &sequence, const pgc_operand &from, int64_t stride, int64_t count,
+                         int64_t *to, bool exclusive) {
+  pgc_job sum = {};
+  pgc_make_plan(PGC_SUM, PGC_I64, false, &sum.plan);
+  sum.exclusive = exclusive;
+  sum.operand[PGC_IN] = from;
+  sum.operand[PGC_OUT] = {reinterpret_cast<char *>(to), PGC_I64, false, true};
+  sum.outer.size = sum.outer.dim[0].size = sum.inner.size = sum.inner.dim[0].size = 1;
+  sum.along.count = 1;
+  sum.along.size = count;
+  sum.along.dim[0] = {count, {stride, sizeof(int64_t)}};
+  enqueue(sequence, sum, {}, nullptr);
 }
 
-// An inclusive sum of the lengths, after a zero.
+int64_t index_pages(int64_t n) { return round_up(n / PAGE_ROWS + 2, QUIRE_PAGES); }
+
+// An index's memory holds the ranks and then the bits.
+HeadIndex index_in(const void *memory, int64_t n) {
+  const auto *const ranks = static_cast<const int64_t *>(memory);
+  return {reinterpret_cast<const unsigned *>(ranks + index_pages(n)), ranks};
+}
+
+// Returns its memory, or null after an error.
+int64_t *index_heads(Sequence &sequence, const pgc_segments &segments, int64_t n) {
+  const int64_t pages = index_pages(n), quires = pages / QUIRE_PAGES;
+  auto *const ranks = sequence.scratch<int64_t>(pages * (1 + PAGE_ROWS / 64));
+  auto *const counts = sequence.scratch<uint64_t>(quires);
+  if (!counts) return nullptr;
+  sequence.launch(index_marks, divide_up(quires, WARPS), 0,
+                  HeadIndexing{marks_of(segments, n, false), quires,
+                               reinterpret_cast<uint16_t *>(ranks + pages), counts});
+  enqueue_running_sum(sequence, {reinterpret_cast<char *>(counts), PGC_U16, false, true},
+                      sizeof(uint16_t), pages, ranks, true);
+  return ranks;
+}
+
 const int64_t *offsets_from_lengths(Sequence &sequence, const pgc_segments &segments) {
   auto *const offsets = sequence.scratch<int64_t>(segments.count + 1);
   if (!offsets) return nullptr;
   sequence.fill(offsets, 1, 0);
-  pgc_job sum = {};
-  pgc_make_plan(PGC_SUM, PGC_I64, false, &sum.plan);
-  sum.operand[PGC_IN] = segments.values;
-  sum.operand[PGC_OUT] = {reinterpret_cast<char *>(offsets + 1), PGC_I64, false, true};
-  sum.outer.size = sum.outer.dim[0].size = sum.inner.size = sum.inner.dim[0].size = 1;
-  sum.along.count = 1;
-  sum.along.size = segments.count;
-  sum.along.dim[0] = {segments.count, {segments.stride, sizeof(int64_t)}};
-  enqueue(sequence, sum, {}, nullptr);
+  enqueue_running_sum(sequence, segments.values, segments.stride, segments.count, offsets + 1,
+                      false);
   return offsets;
 }
 
@@ -64,20 +76,8 @@ void read_offsets(Sequence &sequence, const pgc_segments &segments, Offsets &off
   const int64_t count = segments.count + 1;
   const Widen widen = {
       {segments.values.data, segments.stride, type}, sequence.scratch<int64_t>(count), count};
-  sequence.launch(widen_integers, blocks_for(sequence, count), 0, widen);
+  sequence.launch(widen_integers, divide_up(count, THREADS), 0, widen);
   offsets.data = widen.to;
-}
-
-const uint64_t *check_segments(Sequence &sequence, pgc_form form, const Offsets &offsets,
-                               const pgc_check &check) {
-  const Check job = {offsets, form == PGC_LENGTHS, sequence.filled_scratch<uint64_t>(1, 0xff)};
-  if (form == PGC_OFFSETS || form == PGC_LENGTHS) {
-    sequence.launch(offsets.wide ? check_offsets<int64_t> : check_offsets<int32_t>,
-                    blocks_for(sequence, offsets.count.value), 0, job);
-  }
-  sequence.launch(report, 1, 0, Report{job.verdict, check.verdict});
-  sequence.record(check.ready);
-  return job.verdict;
 }
 
 }  // namespace
@@ -100,29 +100,56 @@ Boundaries prepare_segments(Sequence &sequence, const pgc_job &job, const pgc_ch
     read_offsets(sequence, segments, offsets);
   } else if (segments.form == PGC_LENGTHS) {
     offsets.data = offsets_from_lengths(sequence, segments);
-  } else if (segments.form != PGC_UNSEGMENTED) {
-    list_offsets(sequence, segments, offsets);
+  } else if (segments.form != PGC_UNSEGMENTED && n > 0) {
+    const void *const memory = segments.heads ? segments.heads : index_heads(sequence, segments, n);
+    if (memory) boundaries.heads = index_in(memory, n);
   }
-  if (check) boundaries.verdict = check_segments(sequence, segments.form, offsets, *check);
-  // With no rows, every segment is empty.
-  if (n == 0) offsets.data = nullptr;
+  if (check) {
+    boundaries.check = check;
+    boundaries.from_lengths = segments.form == PGC_LENGTHS;
+    boundaries.verdict = sequence.filled_scratch<uint64_t>(1, 0xff);
+  }
   return boundaries;
 }
 
-void count_heads(Sequence &sequence, const pgc_segments &segments, int64_t n, uint64_t *count) {
-  HeadSearch search = {};
-  search.marks = marks_of(segments, n, false);
-  search.total = sequence.filled_scratch<uint64_t>(1, 0);
-  sequence.launch(count_marked, blocks_for(sequence, divide_up(n, 16)), sizeof(HeadMemory), search);
-  sequence.launch(report, 1, 0, Report{search.total, count});
+void list_offsets(Sequence &sequence, Boundaries &boundaries) {
+  Offsets &offsets = boundaries.offsets;
+  const int64_t pages = offsets.n.value / PAGE_ROWS + 1, count = offsets.count.value;
+  offsets.wide = offsets.n.value > INT32_MAX;
+  void *const list = sequence.scratch<int32_t>((count + 1) * (offsets.wide ? 2 : 1));
+  sequence.launch(list_heads, divide_up(pages, WARPS), 0,
+                  HeadListing{boundaries.heads, pages, list, offsets.wide, count});
+  offsets.data = list;
 }
 
-const Cut *cut_evenly(Sequence &sequence, Cutting cutting) {
-  cutting.cuts = sequence.scratch<Cut>(cutting.parts + 1);
-  cutting.density = static_cast<double>(cutting.segments) /
-                    static_cast<double>(cutting.rows + cutting.segments * cutting.weight);
-  sequence.launch(find_cuts, divide_up(cutting.parts + 1, THREADS), 0, cutting);
-  return cutting.cuts;
+const Cut *survey_offsets(Sequence &sequence, const Boundaries &boundaries, Cutting cutting) {
+  const Offsets &offsets = boundaries.offsets;
+  Survey job = {
+      {cutting, offsets, nullptr, 0}, 0, {offsets, boundaries.from_lengths, boundaries.verdict}};
+  if (cutting.parts) {
+    job.search.cuts = sequence.scratch<Cut>(cutting.parts + 1);
+    job.search.density = static_cast<double>(cutting.segments) /
+                         static_cast<double>(cutting.rows + cutting.segments * cutting.weight);
+    job.search_blocks = static_cast<unsigned>(cutting.parts / THREADS + 1);
+  }
+  const pgc_check *const check = boundaries.check;
+  const int64_t blocks =
+      job.search_blocks + (check ? offsets.count.value / (THREADS * CHECKED_PER_THREAD) + 1 : 0);
+  if (blocks) sequence.launch(offsets.wide ? survey<int64_t> : survey<int32_t>, blocks, 0, job);
+  if (check) {
+    sequence.launch(report, 1, 0, Report{boundaries.verdict, check->verdict});
+    sequence.record(check->ready);
+  }
+  return job.search.cuts;
+}
+
+void *count_heads(Sequence &sequence, const pgc_segments &segments, int64_t n, uint64_t *count) {
+  int64_t *const ranks = index_heads(sequence, segments, n);
+  if (!ranks) return nullptr;
+  sequence.launch(report, 1, 0,
+                  Report{reinterpret_cast<uint64_t *>(ranks + index_pages(n) - 1), count});
+  sequence.keep(ranks);
+  return ranks;
 }
 
 }  // namespace pgc

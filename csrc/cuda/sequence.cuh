@@ -42,6 +42,11 @@ class Sequence {
     return static_cast<T *>(memory);
   }
 
+  // Leaves it to the caller to free some scratch memory.
+  void keep(const void *memory) {
+    held_count_ = static_cast<int>(std::remove(held_, held_ + held_count_, memory) - held_);
+  }
+
   template <class T>
   void fill(T *memory, int64_t count, int byte) {
     if (!error_) note(cudaMemsetAsync(memory, byte, count * sizeof(T), launcher_.stream));

@@ -57,9 +57,16 @@ struct Exchange {
     const bool carries = job.carry.out && tile.position + 1 == job.chain.positions;
     if (job.chained) {
       const bool wanted = !job.reduce || tile.segments > 0 || carries;
-      before = LookBack<A>{job.chain, op, log_width, tile.position, lane, mine == column}.run(
-          total.value, __any_sync(ALL_LANES, total.head), before.group,
-          __any_sync(ALL_LANES, wanted));
+      before =
+          LookBack<A, groups_per_lane(sizeof(Acc))>{
+              job.chain,
+              op,
+              log_width,
+              tile.position,
+              int64_t{tile.strip} * descriptor_columns(job.tile_columns) + column,
+              mine == column}
+              .run(total.value, __any_sync(ALL_LANES, total.head), before.group,
+                   __any_sync(ALL_LANES, wanted));
     }
     if (mine != column || (thread & ((1 << log_width) - 1)) != 0) return;
     shared_at<Before<Acc>>(job.memory.before)[column] = before;
@@ -83,6 +90,9 @@ struct Exchange {
     }
     __syncthreads();
 
+    // The look-back needs every register, so this waits in the run's own place.
+    Acc &parked = runs().totals[threadIdx.x];
+    if (active) parked = in_squad.value;
     const bool looks_back = job.chained || job.carry.in || job.carry.out;
     if (looks_back) look_back_by_column();
     if (!in_squad.head) in_tile = fold(squads(), 0, squad, column);
@@ -91,7 +101,7 @@ struct Exchange {
       __syncthreads();
       if (!in_tile.head) before = shared_at<Before<Acc>>(job.memory.before)[column];
     }
-    return {op, before.group, before.tile, in_tile.value, in_squad.value};
+    return {op, before.group, before.tile, in_tile.value, active ? parked : op.identity()};
   }
 };
 

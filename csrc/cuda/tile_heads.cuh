@@ -36,37 +36,51 @@ struct Starts {
   }
 };
 
-__device__ __forceinline__ void set_boundaries(const TileScan &job, unsigned bit, unsigned heads) {
-  atomicOr(shared_at<unsigned>(job.memory.boundaries) + bit / 32, heads << bit % 32);
+__device__ __forceinline__ void set_bits(unsigned *bitmap, unsigned first, unsigned bits) {
+  atomicOr(bitmap + first / 32, bits << first % 32);
+}
+
+// Marks the heads of `bytes` of marks that have a vector_size. They are not the first or the last.
+static __device__ __noinline__ void mark_from_vectors(int bitmap, const char *marks, int bytes,
+                                                      int size) {
+  constexpr int BATCH = 5, SPAN = BATCH * 16 * 32;
+  const int lane = static_cast<int>(threadIdx.x % 32), log_size = 31 - __clz(size);
+#pragma unroll 1
+  for (int first = warp_index() * SPAN; first < bytes; first += WARPS * SPAN) {
+    Chunk chunks[BATCH] = {};
+    uint2 last = reinterpret_cast<const uint2 *>(marks + first)[-1];
+#pragma unroll
+    for (int k = 0, at = first + 16 * lane; k < BATCH; k++, at += 16 * 32) {
+      if (at < bytes) chunks[k] = *reinterpret_cast<const Chunk *>(marks + at);
+    }
+#pragma unroll
+    for (int k = 0, at = first + 16 * lane; k < BATCH; k++, at += 16 * 32) {
+      // The first lane goes on from the last lane's previous vector.
+      const uint2 end = {chunks[k].item[2], chunks[k].item[3]};
+      const uint2 before =
+          size == 1 ? end : pygpucoll::shuffle(lane == 31 ? last : end, lane + 31, ALL_LANES);
+      const unsigned heads = at < bytes ? heads_of_vector(chunks[k], before, size) : 0;
+      if (heads) set_bits(shared_at<unsigned>(bitmap), at >> log_size, heads);
+      last = end;
+    }
+  }
 }
 
 __device__ __forceinline__ void mark_from_marks(const TileScan &job, const Tile &tile) {
-  constexpr int BATCH = 4;
   const Marks &marks = job.marks;
+  const int bitmap = job.memory.boundaries + 64 / 8;
   const int size = marks.vector_size, thread = static_cast<int>(threadIdx.x);
   const int64_t first = tile.first_row & ~int64_t{15};
   const int rows = (first_boundary_bit(tile) - 64 + tile.rows + 16) & ~15;
   if (!size || first == 0 || first + rows > marks.n) {
 #pragma unroll 1
     for (int row = 16 * thread; row < rows; row += 16 * THREADS)
-      set_boundaries(job, 64 + row, heads_one_by_one(marks, first + row));
+      set_bits(shared_at<unsigned>(bitmap), row, heads_one_by_one(marks, first + row));
     return;
   }
-  prefetch_bytes(marks.data, marks.n * size, (first + job.rows_ahead) * size, rows * size);
-  const int bytes = rows * size, log_size = 31 - __clz(size);
-#pragma unroll 1
-  for (int at = 16 * thread; at < bytes; at += BATCH * 16 * THREADS) {
-    MarkVector vectors[BATCH];
-#pragma unroll
-    for (int k = 0; k < BATCH; k++)
-      vectors[k].load(marks, marks.data + first * size + min(at + k * 16 * THREADS, bytes - 16));
-#pragma unroll
-    for (int k = 0; k < BATCH; k++) {
-      const unsigned heads = vectors[k].heads(marks);
-      if (heads)
-        set_boundaries(job, 64 + (min(at + k * 16 * THREADS, bytes - 16) >> log_size), heads);
-    }
-  }
+  if (!marks.keys)
+    prefetch_bytes(marks.data, marks.n * size, tile.later.first_row * size, tile.later.rows * size);
+  mark_from_vectors(bitmap, marks.data + first * size, rows * size, size);
 }
 
 // The block owes a finish_copies() and a barrier before it reads them.
@@ -83,9 +97,8 @@ __device__ __forceinline__ void load_starts(const TileScan &job, const Tile &til
       start_copy<4>(low + i, data + (first + i) * size);
     }
   }
-  // The tile that is to be prefetched likely has as many segments as this one.
-  prefetch_bytes(data, job.offsets.count.value * size,
-                 (first + int64_t{job.tiles_ahead} * count) * size, count * size);
+  prefetch_bytes(data, job.offsets.count.value * size, tile.later.first_segment * size,
+                 tile.later.segments * size);
 }
 
 __device__ __forceinline__ void mark_from_starts(const TileScan &job, const Tile &tile) {
@@ -97,7 +110,7 @@ __device__ __forceinline__ void mark_from_starts(const TileScan &job, const Tile
     // The last of a run of empty segments speaks for all.
     const unsigned row = starts[i];
     if (row <= rows && (i == count || starts.low[i + 1] - starts.origin != row))
-      set_boundaries(job, origin + row, 1);
+      set_bits(shared_at<unsigned>(job.memory.boundaries), origin + row, 1);
   }
 }
 
@@ -109,12 +122,6 @@ __device__ __forceinline__ void clear_boundaries(const TileScan &job) {
        word += THREADS) {
     shared_at<unsigned>(job.memory.boundaries)[word] = 0;
   }
-}
-
-__device__ __forceinline__ uint64_t bits_from(const unsigned *bitmap, int bit) {
-  const unsigned *const word = bitmap + bit / 32;
-  return uint64_t{__funnelshift_r(word[1], word[2], bit)} << 32 |
-         __funnelshift_r(word[0], word[1], bit);
 }
 
 // A bit for each of `count` rows that come after `skipped` others of the tile, in scan order.

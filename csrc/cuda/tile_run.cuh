@@ -6,6 +6,7 @@
 
 #include "cuda/tile_exchange.cuh"
 #include "cuda/tile_heads.cuh"
+#include "cuda/tile_transfer.cuh"
 
 namespace pgc {
 
@@ -17,12 +18,12 @@ class Run {
 
  public:
   // The run's `index` counts in scan order. Past the tile's edge it is empty.
-  __device__ Run(const TileScan &job, const Tile &tile, Raw *items, const Raw *decays, int index)
+  __device__ Run(const TileScan &job, const Tile &tile, int index)
       : job_(job),
         tile_(tile),
         op_(job.plan),
-        items_(items),
-        decays_(decays),
+        items_(tile_in_shared<Raw>(job.in, tile, job.memory.items)),
+        decays_(tile_in_shared<Raw>(job.decay, tile, job.memory.decay)),
         count_(clamp(tile.rows - index * job.run_rows, 0, job.run_rows)),
         first_row_(job.reverse ? tile.rows - 1 - index * job.run_rows : index * job.run_rows),
         heads_(heads_of_run(job, tile, index * job.run_rows, count_)),
@@ -34,7 +35,7 @@ class Run {
     if (op_.cleans())
       each_row<1>(0, count_, [&](Raw &item, Value, bool) { item = op_.clean(item); });
     open_total_ = op_.identity();
-    if (open_ > 0 && (!heads_ || job_.reduce)) {
+    if (open_ > 0 && (!heads_ || reduces())) {
       if (A::RECURRENT) begin_segment(0);
       each_row<BATCH, false>(0, open_, [&](Raw item, Value decay, bool) {
         open_total_ = step(open_total_, item, decay);
@@ -66,14 +67,15 @@ class Run {
   }
 
   // Scans the open rows of that column. A reduction needs only the last of them.
-  __device__ void scan_open(Running<A> running) {
+  __device__ void scan_open(int column, Running<A> running) {
+    column_ = column;
     if (open_ == 0) return;
-    if (job_.reduce) {
+    if (reduces()) {
       running.local = op_(running.local, open_total_);
       items_[index_of(open_ - 1)] = op_.output(running.total(op_));
       return;
     }
-    if (A::RECURRENT && job_.by_segment) begin_segment(0);
+    if (A::RECURRENT) begin_segment(0);
     Raw previous = op_.output(running.total(op_));
     each_row<BATCH>(0, open_, [&](Raw &item, Value decay, bool) {
       running.local = step(running.local, item, decay);
@@ -85,6 +87,8 @@ class Run {
 
  private:
   static constexpr int BATCH = A::LIGHT ? 4 : 1;
+
+  __device__ bool reduces() const { return !A::RECURRENT && job_.reduce; }
 
   __device__ int tile_row(int row) const {
     return job_.reverse ? first_row_ - row : first_row_ + row;

@@ -26,7 +26,7 @@ __device__ __forceinline__ void store_totals(const TileScan &job, const Tile &ti
   const int rows = tile.rows;
   const bool simple = job.out.plain && !job.initial.given;
 
-  walk(job.out, tile, tile.first_segment, tile.segments, 1, [&](Stretch &stretch) {
+  walk(job.out, tile, tile.first_segment, tile.segments, tile.columns, 1, [&](Stretch &stretch) {
     const Raw *const above = items + stretch.column - job.tile_columns;
     // The row after the segment's last, or 0 if it is empty.
     const auto end_of = [&](int i) {
@@ -53,23 +53,35 @@ __device__ __forceinline__ void store_totals(const TileScan &job, const Tile &ti
   });
 }
 
+// A thread reads each lane's decay as it gets there, which is slow where lanes are short.
+__device__ __forceinline__ void prefetch_lane_decays(const TileScan &job, const Tile &tile) {
+  const View &decay = job.decay;
+  const int size = pgc_size_of(decay.type);
+  if (job.decay_kind != Decay::BY_LANE || decay.rows.slower_count ||
+      decay.rows.fastest.stride != size)
+    return;
+  prefetch_bytes(decay.data, job.segments * size, job.offsets.n.quotient(tile.first_row) * size,
+                 static_cast<int>(job.offsets.n.quotient(tile.rows)) * size);
+}
+
 template <class A>
 __global__ __launch_bounds__(THREADS,
                              TILE_BLOCKS) void tile_scan(const __grid_constant__ TileScan job) {
   using Raw = typename A::Raw;
   const A op(job.plan);
-  if (threadIdx.x == 0) tile_header().tile = locate_tile(job);
+  if (threadIdx.x < 32) locate_tile(job, tile_header().tile);
   if (!A::RECURRENT) clear_boundaries(job);
   __syncthreads();
   const Tile &tile = tile_header().tile;
   if (tile.refused) return;
 
-  Raw *const items = tile_in_shared<Raw>(job.in, tile, job.memory.items);
-  Raw *const decays = tile_in_shared<Raw>(job.decay, tile, job.memory.decay);
+  const auto items = [&] { return tile_in_shared<Raw>(job.in, tile, job.memory.items); };
   const int operands = A::RECURRENT && job.decay_kind == Decay::BY_ELEMENT ? 2 : 1;
 #pragma unroll 1
   for (int i = 0; i < operands; i++)
-    load_tile(job, i ? job.decay : job.in, tile, i ? decays : items);
+    load_tile(job, i ? job.decay : job.in, tile,
+              i ? tile_in_shared<Raw>(job.decay, tile, job.memory.decay) : items());
+  if (A::RECURRENT) prefetch_lane_decays(job, tile);
   if (!A::RECURRENT && job.marks.data) mark_from_marks(job, tile);
   if (!A::RECURRENT && job.offsets.data) load_starts(job, tile);
   finish_copies();
@@ -82,7 +94,7 @@ __global__ __launch_bounds__(THREADS,
   // A tile is wider than the block only if its runs are whole.
   const auto [index, column] = job.run_columns.divide(static_cast<int>(threadIdx.x));
   const bool active = index < job.runs && column < tile.columns;
-  Run<A> run(job, tile, items, decays, index);
+  Run<A> run(job, tile, index);
   Segmented<typename A::Acc> mine = {};
 #pragma unroll 1
   for (int next = column; active && next < tile.columns; next += THREADS)
@@ -90,14 +102,19 @@ __global__ __launch_bounds__(THREADS,
 
   if (!job.runs_are_whole) {
     const Running<A> running = Exchange<A>{job, tile, op}.prefix(active, index, column, mine);
-    if (active) run.scan_open(running);
+    if constexpr (A::RECURRENT) {
+      // Working the run out again leaves the exchange enough registers.
+      if (active) Run<A>(job, tile, index).scan_open(column, running);
+    } else {
+      if (active) run.scan_open(column, running);
+    }
   }
   __syncthreads();
 
   if (!A::RECURRENT && job.reduce) {
-    store_totals(job, tile, op, items);
+    store_totals(job, tile, op, items());
   } else {
-    store_tile(job, tile, items);
+    store_tile(job, tile, items());
   }
 }
 

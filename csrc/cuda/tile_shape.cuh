@@ -17,56 +17,72 @@ inline int segment_weight(const TileScan &job) {
 
 class TileShaper {
  public:
-  // Needs the job's sizes, boundaries, decay_kind and carry.
+  // Needs the job's sizes, input, boundaries, segment_weight, decay_kind and carry.
   TileShaper(TileScan &job, int accumulator_bytes, const pgc_launcher &launcher)
       : job_(job),
         size_(pgc_size_of(job.plan.type)),
+        sector_(size_ >= 4 && !job.reduce ? 32 / size_ : 0),
         accumulator_bytes_(accumulator_bytes),
         shared_bytes_(tile_shared_bytes(launcher)),
         regular_(!job.marks.data && !job.offsets.data),
         units_(job.rows == 0
                    ? job.segments
-                   : job.rows + (job.offsets.data ? job.segments * segment_weight(job) : 0)),
+                   : job.rows + (job.offsets.data ? job.segments * job.segment_weight : 0)),
         wanted_tiles_(int64_t{launcher.multiprocessors} * tuning::TILES_PER_MULTIPROCESSOR) {}
 
   // Sets the rest of the job's geometry. Returns the bytes of shared memory.
   int choose() {
-    if (!try_wide() && !try_whole_lanes()) span_tiles();
-    job_.strips = Divisor32::of(divide_up(job_.columns, job_.tile_columns));
+    wide_ = try_wide();
+    if (!wide_ && !try_whole_lanes()) span_tiles();
     job_.run_columns = Divisor32::of(job_.tile_columns);
     return lay_out();
   }
 
   int64_t positions() const { return divide_up(units_, job_.tile_rows); }
 
+  // The overlap that the chosen strips can have, or 0. It changes no bit of the result.
+  int possible_overlap() const {
+    const bool suits = job_.tile_columns >= 3 * sector_ && !wide_;
+    return suits && job_.tile_columns < job_.columns ? sector_ : 0;
+  }
+
   // The look-back's width: enough to reach across the tiles that are under way.
   int log_width() const {
     if (job_.columns == 1) return 5;
     int log = 0;
-
-    // Tiles with a plane of decays come twice as often, and wide accumulators take longer to pass.
-    const int pace = planes() * (accumulator_bytes_ > 8 ? tuning::WIDE_ACCUMULATOR_REACH : 1);
-    const auto has_threads = [&] { return job_.tile_columns << (log + 1) <= THREADS; };
-    const auto wanted = [&] {
-      return has_threads() || !is_ragged() ? tuning::FULL_REACH : tuning::LEAST_REACH;
-    };
-    while (log < 5 && !reaches(log, wanted() * pace)) log++;
+    while (log < 5 && job_.tile_columns << (log + 1) <= THREADS &&
+           !reaches(1 << 2 * log, tuning::FULL_REACH)) {
+      log++;
+    }
     return log;
   }
 
+  int watched_groups() const {
+    const int width = 1 << log_width();
+    const int most = std::min(width * groups_per_lane(accumulator_bytes_), MOST_WATCHED);
+    int watched = std::min(width, accumulator_bytes_ > 8 ? MOST_WATCHED / 2 : MOST_WATCHED);
+    while (watched < most && !reaches(watched * width, tuning::FULL_REACH)) watched *= 2;
+    return watched;
+  }
+
  private:
-  // Whether a look-back of that width spans so many tiles, over all strips, or else half a lane.
-  bool reaches(int log_width, int tiles) const {
-    const int64_t reach = int64_t{1} << 2 * log_width;
-    return reach * divide_up(job_.columns, job_.tile_columns) >= tiles ||
-           2 * reach * job_.tile_rows >= job_.offsets.n.value;
+  // Whether looking so far back in each strip spans that many tiles in all, or else half a lane.
+  bool reaches(int64_t back, int tiles) const {
+    return back * divide_up(job_.columns, job_.tile_columns) >= tiles ||
+           2 * back * job_.tile_rows >= job_.offsets.n.value;
+  }
+
+  bool looks_far_enough() const {
+    return log_width() == 5 || reaches(std::max(watched_groups(), 1 << log_width()) << log_width(),
+                                       is_ragged() ? tuning::LEAST_REACH : tuning::FULL_REACH);
   }
 
   bool is_ragged() const { return job_.columns * size_ % 32 != 0; }
 
-  int strip_bytes() const {
-    return is_ragged() && job_.columns >= tuning::RAGGED_COLUMNS ? tuning::RAGGED_STRIP_BYTES
-                                                                 : tuning::STRIP_BYTES;
+  int widest_strip() const {
+    const int doublings =
+        is_ragged() + (job_.columns >= tuning::MANY_COLUMNS) - (accumulator_bytes_ > 8);
+    return (tuning::STRIP_BYTES << std::max(doublings, 0)) / std::max(size_, 4);
   }
 
   int planes() const { return job_.decay_kind == Decay::BY_ELEMENT ? 2 : 1; }
@@ -120,11 +136,18 @@ class TileShaper {
     return false;
   }
 
-  // The strips' width, as near `most` as leaves them even and on the 32-byte grid.
+  // The strips' width, as near `most` as leaves them even and on the 32-byte grid. Ragged rows get
+  // room for an overlap instead, and a width that steps through the 16-byte grid as the input's do.
   int strip_width(int most) const {
     if (job_.columns <= most) return static_cast<int>(job_.columns);
-    const int64_t even = divide_up(job_.columns, divide_up(job_.columns, most));
-    return static_cast<int>(std::min<int64_t>(round_up(even, std::max(32 / size_, 1)), most));
+    const bool skewed = is_ragged() && size_ >= 4 && most * size_ >= 128;
+    const int unit = std::max((skewed ? 16 : 32) / size_, 1), overlap = skewed ? sector_ : 0;
+    const int residue =
+        skewed ? static_cast<int>(job_.in.rows.fastest.stride / size_) & (unit - 1) : 0;
+    const int widest = residue ? most - unit + residue : most;
+    const int64_t own = job_.columns - overlap;
+    const int64_t even = divide_up(own, divide_up(own, widest - overlap)) + overlap;
+    return static_cast<int>(std::min<int64_t>(round_up(even - residue, unit) + residue, widest));
   }
 
   // Few rows and many columns: a tile has all the rows, and a thread takes several columns.
@@ -146,7 +169,7 @@ class TileShaper {
     for (int most = THREADS; most * size_ >= 128; most /= 2) {
       const int columns = strip_width(most);
       // Narrow strips off the 32-byte grid waste more than a short look-back costs.
-      if (columns < job_.columns && columns * size_ < strip_bytes() && is_ragged()) break;
+      if (columns < job_.columns && most * size_ < 2 * tuning::STRIP_BYTES && is_ragged()) break;
       // A run can be whole lanes too, if that costs few bank conflicts.
       const bool few_conflicts = columns * size_ >= 64 || n % 2 == 1;
       job_.runs_are_whole = !carries() && few_conflicts && fill_with_whole_runs(columns, n);
@@ -172,17 +195,20 @@ class TileShaper {
     job_.chained = job_.rows > 0;
     // The widest strips that leave the block enough threads to look back in all columns at once.
     const bool whole = job_.columns <= tuning::WIDEST_CONTIGUOUS;
-
-    int most = whole ? THREADS : strip_bytes() / std::max(size_, 4);
-    while (!fill(strip_width(most), 1, 2) || job_.tile_columns << log_width() > THREADS) {
+    int most = whole ? THREADS : widest_strip();
+    while (!fill(strip_width(most), 1, 2) || !looks_far_enough()) {
       most /= 2;
     }
+    // As many tiles as that, but of even heights.
+    if (regular_ && job_.rows > 0)
+      fits(job_.tile_columns, job_.runs, divide_up(units_, positions() * job_.runs) | 1);
     job_.chained = job_.chained && positions() > 1;
   }
 
   TileScan &job_;
-  const int size_, accumulator_bytes_, shared_bytes_;
+  const int size_, sector_, accumulator_bytes_, shared_bytes_;
   const bool regular_;
+  bool wide_ = false;
   const int64_t units_;  // rows, and the segments that are shared out with them
   const int64_t wanted_tiles_;
 };

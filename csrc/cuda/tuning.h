@@ -18,8 +18,11 @@ constexpr int TILE_SHARED_BYTES = 57344;
 
 // A tile fetches into L2 the input of the tile this far ahead. That evens out the times at which
 // tiles learn their totals, and every tile waits for the slowest before it. It gains a flat scan 4
-// points and long rows 10. With keys, a tile does better to prefetch its own.
+// points, long rows 10, and a reduction of segments 2. Fetching keys as well loses 8.
 constexpr int PREFETCH_TILES = 64;
+constexpr int PREFETCH_COLUMN_TILES = 96;  // also for tiles that share their room with decays
+constexpr int PREFETCH_KEYED_TILES = 32;
+constexpr int PREFETCH_SEGMENT_TILES = 256;
 
 // Small arrays get smaller tiles, down to this many for each multiprocessor. One block does a flat
 // scan alone up to this many chunks for each thread.
@@ -29,24 +32,23 @@ constexpr int LONE_TILE_CHUNKS = 3;
 // The least distance between the descriptors of neighbouring tiles, and how many tiles ahead they
 // are prefetched: by then the data has pushed them out of L2. That gains columns 3 to 6 points.
 constexpr int DESCRIPTOR_SPACING = 32;
-constexpr int DESCRIPTORS_AHEAD = 128;
+constexpr int DESCRIPTORS_AHEAD = 32;
 
 // How many tiles, over all strips, a look-back should reach across. A reach of 4 runs at 25%, of 16
-// at 75% and of 32 at 87%; more only adds polling. The least is for columns that are off the
-// 32-byte grid, where narrower strips would cost more. Accumulators above 8 bytes need a multiple.
+// at 75% and of 32 at 92%; more only adds polling. The least is for columns that are off the
+// 32-byte grid, where narrower strips would cost more.
 constexpr int FULL_REACH = 32;
 constexpr int LEAST_REACH = 16;
-constexpr int WIDE_ACCUMULATOR_REACH = 4;
 
-// Lanes that span tiles are cut into strips this wide (but of 64 columns at most, since each column
-// has descriptors), unless there are no more columns than this.
-constexpr int STRIP_BYTES = 256;
-
+// Lanes that span tiles are cut into strips this wide (but of 32 columns at most, since each column
+// has descriptors), unless there are no more columns than this. The width doubles for rows that are
+// off the 32-byte grid, and again for many columns. Either gains 3 points or more.
+constexpr int STRIP_BYTES = 128;
 constexpr int WIDEST_CONTIGUOUS = 128;
+constexpr int MANY_COLUMNS = 8192;
 
-// Rows of this many columns or more that are off the 32-byte grid gain 10 points from wider strips.
-constexpr int RAGGED_COLUMNS = 8192;
-constexpr int RAGGED_STRIP_BYTES = 512;
+// Strips are scanned to the end this many at a time, so that their descriptors stay in L2.
+constexpr int PANEL_STRIPS = 256;
 
 // A thread walks whole lanes up to this long. A scan's stores need this many columns side by side.
 // A reduction needs 32, or else so few elements in an outer index that L1 holds a warp's.
@@ -69,12 +71,6 @@ constexpr int MOST_ROWS = 128;
 constexpr int REDUCE_COLUMNS = 64;
 constexpr int ACCUMULATOR_COLUMNS = 8;
 constexpr int REDUCE_BLOCKS_PER_MULTIPROCESSOR = 16;
-
-// Segments this long on average stream through registers. A warp then takes a range of this many
-// elements, where the end of a segment counts as several.
-constexpr int SHORTEST_STREAMED_SEGMENT = 200;
-constexpr int STREAMED_RANGE = 8192;
-constexpr int STREAMED_SEGMENT_WEIGHT = 64;
 
 }  // namespace tuning
 }  // namespace pgc

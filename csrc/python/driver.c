@@ -3,6 +3,7 @@
 #include "python/streams.h"
 
 #include "core/segments.h"
+#include "cuda/gpu.h"
 
 // The input comes first, because the others are lent for its stream.
 static bool borrow_input(pgc_call *call) {
@@ -84,6 +85,7 @@ PyObject *pgc_drive(const pgc_arguments *arguments) {
   start(&call, arguments);
   if (!take_steps(&call)) Py_CLEAR(call.result);
   pgc_free_segment_index(&call.job.segments);
+  pgc_gpu_free_heads(&call.job.segments);
   for (int which = 0; which < PGC_ARRAYS; which++) pgc_release(&call.array[which]);
   const bool new_array = call.result && !pgc_given(arguments->out) && PyArray_Check(call.result);
   return new_array ? PyArray_Return((PyArrayObject *)call.result) : call.result;
