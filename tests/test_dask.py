@@ -1,6 +1,7 @@
 """Dask arrays give lazy Dask arrays, whatever their chunks."""
 
 import itertools
+import weakref
 
 import awkward
 import dask
@@ -81,6 +82,8 @@ def test_any_number_of_chunks(count):
     x = da.from_array(awkward.values("sum", "float64", count), chunks=1)
     check("reduce", x)
     check("linear_recurrence", awkward.decays("float64", count), x, initial=3)
+    check("inclusive_scan", x, reverse=True)
+    check("segmented_scan", x, keys=np.arange(count) // 37)
 
 
 @pytest.mark.parametrize("shape", [(), (0,), (0, 3), (3, 0)], ids=str)
@@ -253,6 +256,38 @@ def test_a_chunk_waits_for_few_tasks_and_for_no_later_chunk():
     assert max(depths.values()) <= 3 + np.log2(1_000)
     needed = result.dask.cull({(result.name, 400)})
     assert max(key[1] for key in needed if key[0] == a.name) == 400
+
+
+def uneven_work(n):
+    """More tasks stand behind each chunk of the second half."""
+    return da.concatenate([da.ones(n // 2, chunks=2), da.ones(n // 2, chunks=1).rechunk(2)])
+
+
+@pytest.mark.parametrize("count", [60, 300])
+@pytest.mark.parametrize(
+    ("source", "options"),
+    [
+        (lambda n: da.ones(n, chunks=2), {}),
+        (lambda n: da.ones(n, chunks=2), {"reverse": True}),
+        (lambda n: da.ones((n, 2), chunks=(2, 1)), {"axis": 0}),
+        (uneven_work, {}),
+    ],
+    ids=["plain", "reverse", "lanes", "uneven"],
+)
+def test_the_chunks_alive_at_once_do_not_grow_with_the_array(source, options, count):
+    made, alive = [], []
+
+    def watched(chunk):
+        chunk = chunk.copy()
+        made.append(weakref.ref(chunk))
+        alive.append(sum(earlier() is not None for earlier in made))
+        return chunk
+
+    a = source(2 * count)
+    result = pygpucoll.inclusive_sum(a.map_blocks(watched, meta=a._meta), **options)
+    assert whole(result.max()) == 2 * count
+    assert len(made) == a.npartitions
+    assert max(alive) <= 12
 
 
 def test_flattening_makes_no_larger_chunks():

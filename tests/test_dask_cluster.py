@@ -1,4 +1,4 @@
-"""A real cluster of two worker processes, on loopback."""
+"""Real clusters of worker processes, on loopback."""
 
 import os
 import signal
@@ -8,7 +8,7 @@ import dask.array as da
 import numpy as np
 import pytest
 import reference
-from distributed import Client, Event, LocalCluster
+from distributed import Client, Event, LocalCluster, get_worker
 from reference import assert_equal
 
 import pygpucoll
@@ -17,8 +17,9 @@ pytestmark = pytest.mark.large
 
 
 @pytest.fixture
-def client(tmp_path):
-    settings = {"n_workers": 2, "threads_per_worker": 1, "local_directory": str(tmp_path)}
+def client(request, tmp_path):
+    workers = getattr(request, "param", 2)
+    settings = {"n_workers": workers, "threads_per_worker": 1, "local_directory": str(tmp_path)}
     loopback = {"host": "127.0.0.1", "dashboard_address": None}
     # Without this the scheduler's own HTTP routes take a fixed port.
     loopback["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
@@ -41,6 +42,22 @@ def test_every_function_on_two_processes(client):
         assert_equal(result, getattr(reference, function)(*arguments, **options), signs=False)
     inexact = pygpucoll.inclusive_sum(a.astype(float) / 7)
     assert inexact.compute().tobytes() == inexact.compute(scheduler="sync").tobytes()
+
+
+# With a second worker, the count would depend on how long the system lets either one stall.
+@pytest.mark.parametrize("client", [1], indirect=True)
+def test_a_worker_holds_few_chunks_of_a_long_array(client):
+    def watched(chunk):
+        worker = get_worker()
+        held = sum(key[0].startswith("watched") for key in list(worker.data))
+        worker.held = [*getattr(worker, "held", []), held]
+        return chunk
+
+    a = da.ones(600, chunks=2).map_blocks(watched, meta=np.zeros(0))
+    assert_equal(pygpucoll.inclusive_sum(a).compute(), np.arange(1.0, 601))
+    (held,) = client.run(lambda dask_worker: dask_worker.held).values()
+    assert len(held) == 300
+    assert 0 < max(held) <= 16
 
 
 def test_a_worker_ends_in_the_middle_of_a_job(client):

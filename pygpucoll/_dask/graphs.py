@@ -15,6 +15,7 @@ from pygpucoll._dask.operands import require_sizes
 
 AnyFold = Fold | Recurrence | SegmentedFold
 FAN_IN = 8  # of a reduction's tree
+GROUP = 4  # chunks that a scan merges first: fewer make more tasks, and more use more memory
 
 
 class _Layer:
@@ -63,26 +64,66 @@ def _scan_chunk(fold: AnyFold, count: int, extend: bool, initial: Any, *rest: An
     return fold.scan(initial, _merge(fold, *rest[:count]), extend, *rest[count:])
 
 
-def scan(fold: AnyFold, operands: Sequence[Any], initial: Any, extend: bool = False) -> Any:
-    """`extend` puts the initial value in front of the result.
+def _merge_last_two(fold: AnyFold, *summaries: Any) -> Any:
+    return _merge(fold, *summaries[-2:])
 
-    Summaries merge like the digits of a binary counter, so a chunk waits for a logarithmic number
-    of small tasks and for no later chunk. A chain of carries would run the chunks one by one, and
-    one scan of all the summaries would keep every chunk in memory.
+
+class _Carries:
+    """The few summaries that together stand for all the chunks so far in one lane of blocks.
+
+    Groups of chunks merge like the digits of a binary counter, so a chunk waits for a logarithmic
+    number of small tasks and for no later chunk. A chain of carries would run the chunks one by
+    one, and one scan of all the summaries would keep every chunk in memory.
+
+    A chunk stays in memory until every earlier one is summarized, so the shape must also make Dask
+    produce them from first to last. dask.order starts at the last result and keeps descending into
+    the dependency with the most tasks behind it; those that it passes on the way come next, in any
+    order. So that path leads through the heads, and passes only one long run at each step.
     """
+
+    def __init__(self, layer: _Layer, fold: AnyFold) -> None:
+        self.layer, self.fold = layer, fold
+        self.groups = 0
+        self.heads: list[Any] = []  # of the first 1, 2, 4, ... groups
+        self.runs: list[Any] = []  # of 2^k groups each, after the last head, longest first
+        self.tail: list[Any] = []  # of all those runs as one, if there are any
+        self.singles: list[Any] = []  # of each chunk after the last whole group
+
+    def earlier(self) -> list[Any]:
+        return [*self.heads[-1:], *self.tail, *self.singles]
+
+    def append(self, index: Sequence[int], summary: Any) -> None:
+        self.singles.append(summary)
+        if len(self.singles) < GROUP:
+            return
+        self.groups += 1
+        digits = self.groups.bit_count()  # the head and the runs
+        kept = max(0, digits - 2)
+        run = self.layer.add("_run", index, _merge, self.fold, *self.runs[kept:], *self.singles)
+        self.runs[kept:], self.tail, self.singles = [run], [run], []
+        if digits > 2:
+            self.tail = [self.layer.add("_tail", index, _merge, self.fold, *self.runs)]
+        elif digits == 1:
+            # The last head and the run are equally long. Depending on the older heads as well puts
+            # more tasks behind each head than behind the run that follows it.
+            if self.heads:
+                run = self.layer.add("_head", index, _merge_last_two, self.fold, *self.heads, run)
+            self.heads.append(run)
+            self.runs, self.tail = [], []
+
+
+def scan(fold: AnyFold, operands: Sequence[Any], initial: Any, extend: bool = False) -> Any:
+    """`extend` puts the initial value in front of the result."""
     a, (axis,) = operands[0], fold.axes
     layer = _Layer("scan", fold, [*operands, initial], extend)
     for lane in _blocks_by_lane(a, fold.axes):
-        earlier: list[Any] = []  # summaries of runs of 2^k chunks, longest first
+        carries = _Carries(layer, fold)
         for count, index in enumerate(reversed(lane) if fold.reverse else lane, start=1):
-            blocks = [_block(operand, index) for operand in operands]
+            blocks, earlier = [_block(operand, index) for operand in operands], carries.earlier()
             settings = fold, len(earlier), extend and count == 1, _block(initial, index)
             layer.add("", index, _scan_chunk, *settings, *earlier, *blocks)
-            if count == len(lane):
-                break
-            earlier.append(layer.add("_summary", index, fold.summarize, *blocks))
-            if (merged := (count & -count).bit_length()) > 1:
-                earlier[-merged:] = [layer.add("_merge", index, _merge, fold, *earlier[-merged:])]
+            if count < len(lane):
+                carries.append(index, layer.add("_summary", index, fold.summarize, *blocks))
     chunks = [list(along) for along in a.chunks]
     chunks[axis][-1 if fold.reverse else 0] += extend
     return layer.array(list(map(tuple, chunks)), fold.dtype)
