@@ -4,13 +4,19 @@
 
 "persisted" scans chunks that the workers already hold, and keeps the result there. "streamed" makes
 each chunk on demand and keeps only its last value, at one size and at ten times that size, so it
-shows how time and the workers' memory grow.
+shows how time and the workers' memory grow. Its times include making the chunks, which "no scan"
+measures alone.
+
+A virtual machine may hand idle memory back to its host, and the next touch of it is then several
+times slower. Left to chance, that cost falls on whichever contender runs next. So "persisted" is
+timed both ways: "warm" just after the workers have used and freed enough memory for the result, and
+"idle" after a pause.
 """
 
 import argparse
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import dask.array as da
@@ -26,6 +32,7 @@ SCANS: dict[str, Scan] = {
     "dask, blelloch": lambda a: da.cumsum(a, axis=0, method="blelloch"),
 }
 PERIOD = 1024
+IDLE_SECONDS = 5  # Linux reports free pages to the host after two
 
 
 def make_chunk(size: int) -> Any:
@@ -42,9 +49,22 @@ def make_array(chunks: int, size: int) -> Any:
     return seeds.map_blocks(lambda _: make_chunk(size), chunks=((size,) * chunks,), meta=meta)
 
 
+def last_values(a: Any) -> Any:
+    return a.map_blocks(lambda chunk: chunk[-1:].copy(), chunks=(1,)).compute()
+
+
 def check_last_values(result: Any) -> None:
-    last = result.map_blocks(lambda chunk: chunk[-1:].copy(), chunks=(1,)).compute()
-    np.testing.assert_array_equal(last, np.arange(1, result.numblocks[0] + 1))
+    np.testing.assert_array_equal(last_values(result), np.arange(1, result.numblocks[0] + 1))
+
+
+def in_turn(names: list[str], repeats: int) -> Iterator[str]:
+    """Each round starts with another contender."""
+    for first in range(repeats):
+        yield from (names[(first + i) % len(names)] for i in range(len(names)))
+
+
+def touch_memory(size: int) -> None:
+    np.ones(size, np.uint8)
 
 
 def time_persisted(client: Client, a: Any, scan: Scan) -> float:
@@ -69,30 +89,47 @@ def peak_memory() -> int:
     return peak
 
 
-def measure_streamed(client: Client, a: Any, scan: Scan) -> tuple[float, int]:
-    client.run(peak_memory)
-    start = time.perf_counter()
-    check_last_values(scan(a))
-    return time.perf_counter() - start, max(client.run(peak_memory).values())
+def show(work: str, a: Any, times: dict[str, list[float]], notes: dict[str, str]) -> None:
+    ours = statistics.median(times["pygpucoll"])
+    for name, runs in times.items():
+        median = statistics.median(runs)
+        figures = f"{median:6.2f} s ({min(runs):.2f} to {max(runs):.2f})  {median / ours:.2f}x"
+        line = f"{work:15} {a.nbytes / 2**30:5.1f} GiB  {name:17} {figures}{notes.get(name, '')}"
+        print(line, flush=True)
 
 
-def report(client: Client, chunks: int, size: int, repeats: int) -> None:
+def report_persisted(client: Client, chunks: int, size: int, repeats: int) -> None:
     a = make_array(chunks, size).persist()
     last = np.cumsum(make_chunk(size)) + (chunks - 1)
     for scan in SCANS.values():
         np.testing.assert_array_equal(scan(a).blocks[-1].compute(), last)
-    rounds = [[time_persisted(client, a, scan) for scan in SCANS.values()] for _ in range(repeats)]
-    medians = [statistics.median(times) for times in zip(*rounds, strict=True)]
-    for name, seconds in zip(SCANS, medians, strict=True):
-        ratio = seconds / medians[0]
-        print(f"persisted {a.nbytes / 2**30:5.1f} GiB  {name:17} {seconds:6.2f} s  {ratio:.1f}x")
-    del a
-    for count in (chunks, 10 * chunks):
-        a = make_array(count, size)
-        for name, scan in SCANS.items():
-            seconds, peak = measure_streamed(client, a, scan)
-            figures = f"{seconds:6.2f} s  {peak / 2**20:,.0f} MiB on the fullest worker"
-            print(f"streamed  {a.nbytes / 2**30:5.1f} GiB  {name:17} {figures}", flush=True)
+    share = a.nbytes // len(client.nthreads()) + 2 * a.blocks[0].nbytes
+    for state in ("warm", "idle"):
+        times: dict[str, list[float]] = {name: [] for name in SCANS}
+        for name in in_turn(list(SCANS), repeats):
+            if state == "warm":
+                client.run(touch_memory, share)
+            else:
+                time.sleep(IDLE_SECONDS)
+            times[name].append(time_persisted(client, a, SCANS[name]))
+        show(f"persisted, {state}", a, times, {})
+
+
+def report_streamed(client: Client, chunks: int, size: int, repeats: int) -> None:
+    a, names = make_array(chunks, size), [*SCANS, "no scan"]
+    times: dict[str, list[float]] = {name: [] for name in names}
+    peaks = dict.fromkeys(names, 0)
+    for name in in_turn(names, repeats):
+        client.run(peak_memory)
+        start = time.perf_counter()
+        if name in SCANS:
+            check_last_values(SCANS[name](a))
+        else:
+            last_values(a)
+        times[name].append(time.perf_counter() - start)
+        peaks[name] = max(peaks[name], *client.run(peak_memory).values())
+    notes = {name: f"  at most {peak / 2**20:,.0f} MiB on a worker" for name, peak in peaks.items()}
+    show("streamed", a, times, notes)
 
 
 def main() -> None:
@@ -115,7 +152,10 @@ def main() -> None:
     )
     with cluster, Client(cluster) as client:
         chunks = round(options.gib * 1024 / options.chunk_mib)
-        report(client, chunks, options.chunk_mib * 2**20 // 4, options.repeats)
+        size = options.chunk_mib * 2**20 // 4
+        report_persisted(client, chunks, size, options.repeats)
+        for count in (chunks, 10 * chunks):
+            report_streamed(client, count, size, options.repeats)
 
 
 if __name__ == "__main__":
