@@ -67,6 +67,14 @@ def touch_memory(size: int) -> None:
     np.ones(size, np.uint8)
 
 
+def wait_until_freed(client: Client, name: str) -> None:
+    def holds(dask_worker: Any) -> bool:
+        return any(key[0] == name for key in dask_worker.data)
+
+    while any(client.run(holds).values()):
+        time.sleep(0.05)
+
+
 def time_persisted(client: Client, a: Any, scan: Scan) -> float:
     start = time.perf_counter()
     result = scan(a).persist()
@@ -74,9 +82,8 @@ def time_persisted(client: Client, a: Any, scan: Scan) -> float:
     seconds = time.perf_counter() - start
     check_last_values(result)
     name = result.name
-    del result  # and let the workers free it before the next run
-    while any(holders for key, holders in client.who_has().items() if key[0] == name):
-        time.sleep(0.05)
+    del result
+    wait_until_freed(client, name)
     return seconds
 
 
@@ -113,6 +120,9 @@ def report_persisted(client: Client, chunks: int, size: int, repeats: int) -> No
                 time.sleep(IDLE_SECONDS)
             times[name].append(time_persisted(client, a, SCANS[name]))
         show(f"persisted, {state}", a, times, {})
+    name = a.name
+    del a
+    wait_until_freed(client, name)
 
 
 def report_streamed(client: Client, chunks: int, size: int, repeats: int) -> None:
