@@ -125,7 +125,8 @@ struct HeadIndex {
 // Where a part begins when rows and segments are shared out together.
 struct Cut {
   int64_t row, segment;
-  bool inside;  // that segment, rather than at its start
+  // 1 if it is within that segment, 0 if at its start. A bool would be read with unwritten padding.
+  int64_t inside;
 };
 
 // Asks for `parts` + 1 cuts, `part_size` apart, where the end of a segment counts as `weight` rows.

@@ -50,7 +50,7 @@ uint64_t *Sequence::kept_descriptors(unsigned &epoch) {
 }
 
 Chain Sequence::chain(int64_t positions, int64_t columns, int accumulator_bytes, int log_width,
-                      int64_t strips) {
+                      int64_t ahead) {
   Chain chain = {};
   chain.positions = static_cast<unsigned>(positions);
   chain.epoch = 1;
@@ -59,7 +59,7 @@ Chain Sequence::chain(int64_t positions, int64_t columns, int accumulator_bytes,
   chain.watched = std::min(1 << log_width, MOST_WATCHED);
   if (positions == 1) return chain;
 
-  chain.ahead = static_cast<unsigned>(divide_up(tuning::DESCRIPTORS_AHEAD, strips));
+  chain.ahead = static_cast<unsigned>(ahead);
   chain.pitch =
       round_up(columns * descriptor_words(accumulator_bytes), tuning::DESCRIPTOR_SPACING / 8);
   const int64_t tiles = log_width ? positions : 0;

@@ -36,7 +36,8 @@ inline bool enqueue_flat_scan(Sequence &sequence, const pgc_job &job, const Kern
   scan.out = out.data;
   scan.size = along.size;
   scan.chunks = static_cast<int>(chunks);
-  scan.prefetch_tiles = rounds > wave * most ? tuning::PREFETCH_TILES : 0;
+  const int ahead = in_size < out_size ? tuning::PREFETCH_WIDENING_TILES : tuning::PREFETCH_TILES;
+  scan.prefetch_tiles = rounds > wave * most ? ahead : 0;
   scan.exclusive = job.exclusive;
   scan.reverse = job.reverse;
   scan.plan = job.plan;

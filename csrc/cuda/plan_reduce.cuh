@@ -24,8 +24,8 @@ inline void form_teams(Reduction &job, int64_t rows, int64_t steps, int least,
     columns = job.columns % tuning::REDUCE_COLUMNS ? 32 : tuning::REDUCE_COLUMNS;
   }
   int64_t members = std::clamp<int64_t>(divide_up(steps, least), 1, THREADS / columns);
-  // Teams that read under 16 bytes at a time crowd each other out of L1.
-  if (columns > 1 && job.stride > 0)
+  // Teams that are whole lines apart, and read under 16 bytes at a time, lose 25 points.
+  if (columns > 1 && job.stride > 0 && steps * job.stride % 128 == 0)
     members = std::clamp(16 / job.stride, members, THREADS / columns);
   if (columns == 1) {
     const bool few = rows < int64_t{multiprocessors} * WARPS && steps > 64;

@@ -99,7 +99,8 @@ inline void enqueue_tile_scan(Sequence &sequence, const pgc_job &job, const Boun
                               scan.tile_rows, scan.segment_weight});
   if (scan.chained) {
     scan.chain = sequence.chain(positions, strips * descriptor_columns(scan.tile_columns),
-                                kernels.accumulator_bytes, shaper.log_width(), panel_strips);
+                                kernels.accumulator_bytes, shaper.log_width(),
+                                divide_up(tuning::TILE_DESCRIPTORS_AHEAD, panel_strips));
     scan.chain.watched = shaper.watched_groups();
   }
   scan.chain.positions = static_cast<unsigned>(positions);

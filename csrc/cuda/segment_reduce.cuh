@@ -18,7 +18,7 @@ struct Pieces {
   Acc first;         // up to the first end, if that is of a segment that began earlier
   Acc open;          // since the last end
   int64_t finishes;  // that segment, or -1
-  bool restarts;     // `open` owes nothing to earlier tiles
+  int64_t restarts;  // 1 if `open` owes nothing to earlier tiles; as wide as Cut::inside
 };
 
 // The total since the last end, and the number of ends.
@@ -151,8 +151,8 @@ __global__ __launch_bounds__(THREADS) void join_pieces(
   const int64_t tile = int64_t{position} * 32 + lane;
   Pieces<Acc> mine = {op.identity(), op.identity(), -1, false};
   if (tile < job.tiles) mine = static_cast<const Pieces<Acc> *>(job.pieces)[tile];
-  const Acc through = pygpucoll::warp_segmented_scan(mine.open, mine.restarts, op);
-  const unsigned restarts = __ballot_sync(ALL_LANES, mine.restarts);
+  const Acc through = pygpucoll::warp_segmented_scan(mine.open, mine.restarts != 0, op);
+  const unsigned restarts = __ballot_sync(ALL_LANES, mine.restarts != 0);
   const bool wanted = mine.finishes >= 0 && (restarts & ((1U << lane) - 1)) == 0;
   const Before<Acc> before = LookBack<A>{job.chain, op, 5, position, 0, true}.run(
       pygpucoll::shuffle(through, 31, ALL_LANES), restarts != 0, op.identity(),

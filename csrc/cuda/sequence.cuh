@@ -60,8 +60,9 @@ class Sequence {
   }
 
   // The descriptors for `positions` tiles in each of `columns` columns, good for one launch.
+  // They are prefetched `ahead` positions ahead.
   Chain chain(int64_t positions, int64_t columns, int accumulator_bytes, int log_width,
-              int64_t strips = 1);
+              int64_t ahead = tuning::DESCRIPTORS_AHEAD);
 
   template <class Parameters>
   void launch(void (*kernel)(Parameters), int64_t blocks, int shared_bytes, const Parameters &job) {

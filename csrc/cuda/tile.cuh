@@ -112,7 +112,7 @@ __device__ __forceinline__ Patch patch_of(const TileScan &job, unsigned ticket) 
   patch.first_row = from.row;
   patch.rows = static_cast<int>(clamp<int64_t>(to.row - from.row, 0, job.tile_rows));
   patch.first_segment = from.segment;
-  patch.continues = from.inside;
+  patch.continues = from.inside != 0;
   const int room =
       job.cuts ? (job.tile_rows - patch.rows) / job.segment_weight + 2 : job.tile_rows + 1;
   // A scan has no use for a stretch of nothing but empty segments.

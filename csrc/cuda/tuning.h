@@ -20,7 +20,8 @@ constexpr int TILE_SHARED_BYTES = 57344;
 // tiles learn their totals, and every tile waits for the slowest before it. It gains a flat scan 4
 // points, long rows 10, and a reduction of segments 2. Fetching keys as well loses 8.
 constexpr int PREFETCH_TILES = 64;
-constexpr int PREFETCH_COLUMN_TILES = 96;  // also for tiles that share their room with decays
+constexpr int PREFETCH_COLUMN_TILES = 96;     // also for tiles that share their room with decays
+constexpr int PREFETCH_WIDENING_TILES = 192;  // their inputs are small
 constexpr int PREFETCH_KEYED_TILES = 32;
 constexpr int PREFETCH_SEGMENT_TILES = 256;
 
@@ -32,7 +33,8 @@ constexpr int LONE_TILE_CHUNKS = 3;
 // The least distance between the descriptors of neighbouring tiles, and how many tiles ahead they
 // are prefetched: by then the data has pushed them out of L2. That gains columns 3 to 6 points.
 constexpr int DESCRIPTOR_SPACING = 32;
-constexpr int DESCRIPTORS_AHEAD = 32;
+constexpr int DESCRIPTORS_AHEAD = 128;
+constexpr int TILE_DESCRIPTORS_AHEAD = 32;
 
 // How many tiles, over all strips, a look-back should reach across. A reach of 4 runs at 25%, of 16
 // at 75% and of 32 at 92%; more only adds polling. The least is for columns that are off the
