@@ -21,7 +21,6 @@ struct SegmentReduction {
   int tile_size;  // the most rows, and segments if there are cuts, in a tile
   int items;      // where the rows lie in shared memory
   int listed;     // with heads: how many segments there is room for at a time
-
   int64_t tiles;
   void *pieces;  // a Pieces for each tile; null if there is only one
   const uint64_t *verdict;

@@ -65,6 +65,7 @@ struct TileScan {
   View initial;  // has a row for each segment, as `out` does in a reduction
 };
 
+// The part of the job that one ticket stands for.
 struct Patch {
   int64_t first_row, first_column;
   int rows, columns;
@@ -82,7 +83,6 @@ struct Tile : Patch {
 
 struct alignas(16) TileHeader {
   char run_heads[THREADS], squad_heads[THREADS / SQUAD];
-
   Tile tile;  // kept here rather than in every thread's registers
 };
 
@@ -121,8 +121,7 @@ __device__ __forceinline__ Patch patch_of(const TileScan &job, unsigned ticket) 
   return patch;
 }
 
-// The whole first warp calls. Its first lane finds the block's own patch, and the second a later
-// one.
+// The whole first warp calls. Lane 0 finds the block's own patch, and lane 1 a later one.
 __device__ __forceinline__ void locate_tile(const TileScan &job, Tile &tile) {
   const bool refused = job.verdict && *job.verdict != PGC_SEGMENTS_GOOD, own = threadIdx.x == 0;
   const unsigned ticket = __shfl_sync(ALL_LANES, own ? next_ticket(job.chain) : 0, 0);

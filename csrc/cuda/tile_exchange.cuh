@@ -57,16 +57,11 @@ struct Exchange {
     const bool carries = job.carry.out && tile.position + 1 == job.chain.positions;
     if (job.chained) {
       const bool wanted = !job.reduce || tile.segments > 0 || carries;
-      before =
-          LookBack<A, groups_per_lane(sizeof(Acc))>{
-              job.chain,
-              op,
-              log_width,
-              tile.position,
-              int64_t{tile.strip} * descriptor_columns(job.tile_columns) + column,
-              mine == column}
-              .run(total.value, __any_sync(ALL_LANES, total.head), before.group,
-                   __any_sync(ALL_LANES, wanted));
+      const int64_t slot = int64_t{tile.strip} * descriptor_columns(job.tile_columns) + column;
+      const LookBack<A, groups_per_lane(sizeof(Acc))> look_back = {
+          job.chain, op, log_width, tile.position, slot, mine == column};
+      before = look_back.run(total.value, __any_sync(ALL_LANES, total.head), before.group,
+                             __any_sync(ALL_LANES, wanted));
     }
     if (mine != column || (thread & ((1 << log_width) - 1)) != 0) return;
     shared_at<Before<Acc>>(job.memory.before)[column] = before;

@@ -40,7 +40,8 @@ __device__ __forceinline__ void set_bits(unsigned *bitmap, unsigned first, unsig
   atomicOr(bitmap + first / 32, bits << first % 32);
 }
 
-// Marks the heads of `bytes` of marks that have a vector_size. They are not the first or the last.
+// Sets a bit from shared byte `bitmap` on for each head in `bytes` of marks that have a
+// vector_size, and eight bytes before them. The whole block calls.
 static __device__ __noinline__ void mark_from_vectors(int bitmap, const char *marks, int bytes,
                                                       int size) {
   constexpr int BATCH = 5, SPAN = BATCH * 16 * 32;

@@ -75,12 +75,13 @@ __global__ __launch_bounds__(THREADS,
   const Tile &tile = tile_header().tile;
   if (tile.refused) return;
 
-  const auto items = [&] { return tile_in_shared<Raw>(job.in, tile, job.memory.items); };
   const int operands = A::RECURRENT && job.decay_kind == Decay::BY_ELEMENT ? 2 : 1;
 #pragma unroll 1
-  for (int i = 0; i < operands; i++)
-    load_tile(job, i ? job.decay : job.in, tile,
-              i ? tile_in_shared<Raw>(job.decay, tile, job.memory.decay) : items());
+  for (int i = 0; i < operands; i++) {
+    const View &view = i ? job.decay : job.in;
+    load_tile(job, view, tile,
+              tile_in_shared<Raw>(view, tile, i ? job.memory.decay : job.memory.items));
+  }
   if (A::RECURRENT) prefetch_lane_decays(job, tile);
   if (!A::RECURRENT && job.marks.data) mark_from_marks(job, tile);
   if (!A::RECURRENT && job.offsets.data) load_starts(job, tile);
@@ -111,10 +112,11 @@ __global__ __launch_bounds__(THREADS,
   }
   __syncthreads();
 
+  const Raw *const items = tile_in_shared<Raw>(job.in, tile, job.memory.items);
   if (!A::RECURRENT && job.reduce) {
-    store_totals(job, tile, op, items());
+    store_totals(job, tile, op, items);
   } else {
-    store_tile(job, tile, items());
+    store_tile(job, tile, items);
   }
 }
 
