@@ -80,6 +80,7 @@ __global__ __launch_bounds__(THREADS, flat_blocks(sizeof(typename A::Acc))) void
   using Acc = typename A::Acc;
   using Raw = typename A::Raw;
   constexpr int V = 16 / sizeof(Raw), IN_SIZE = sizeof(In), OUT_SIZE = sizeof(Raw);
+  constexpr bool SHORTCUT = sizeof(Acc) <= 8;
   static_assert(sizeof(FlatHeader<Acc>) <= FLAT_HEADER_BYTES);
   const A op(job.plan);
   auto &shared = *reinterpret_cast<FlatHeader<Acc> *>(shared_memory());
@@ -100,7 +101,7 @@ __global__ __launch_bounds__(THREADS, flat_blocks(sizeof(typename A::Acc))) void
                           ? output
                           : tile_memory + tile_size * OUT_SIZE + slab * slab_size * IN_SIZE;
 
-  load_bytes<32>(input, job.in + first * IN_SIZE, count * IN_SIZE, lane);
+  load_bytes<32, SHORTCUT>(input, job.in + first * IN_SIZE, count * IN_SIZE, lane);
   if (job.prefetch_tiles) {
     prefetch_bytes(job.in, job.size * IN_SIZE,
                    (tile + direction * job.prefetch_tiles) * tile_size * IN_SIZE,
@@ -145,7 +146,7 @@ __global__ __launch_bounds__(THREADS, flat_blocks(sizeof(typename A::Acc))) void
     }
     __syncwarp();
   }
-  store_bytes<32>(job.out + first * OUT_SIZE, output, count * OUT_SIZE, lane);
+  store_bytes<32, SHORTCUT>(job.out + first * OUT_SIZE, output, count * OUT_SIZE, lane);
 }
 
 }  // namespace pgc

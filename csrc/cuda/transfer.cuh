@@ -36,7 +36,8 @@ struct Split {
   }
 };
 
-// Whether a copy needs no Split. Skipping that gains 2% where tiles come in only a few waves.
+// Whether a copy needs no Split. That SHORTCUT gains 2% where tiles come in only a few waves, but
+// a kernel that has no registers to spare loses up to 10% by it.
 __device__ __forceinline__ bool is_whole(const char *global, const char *shared, int bytes) {
   return (reinterpret_cast<uintptr_t>(global) % 128 |
           (reinterpret_cast<uintptr_t>(shared) | bytes) % 16) == 0;
@@ -81,9 +82,9 @@ __device__ __forceinline__ void load_words(char *to, const char *from, int bytes
 }
 
 // The same for any two addresses.
-template <int TEAM>
+template <int TEAM, bool SHORTCUT>
 __device__ __forceinline__ void load_bytes(char *to, const char *from, int bytes, int rank) {
-  if (is_whole(from, to, bytes)) {
+  if (SHORTCUT && is_whole(from, to, bytes)) {
 #pragma unroll 1
     for (int at = 16 * rank; at < bytes; at += 16 * TEAM) start_copy<16>(to + at, from + at);
     return;
@@ -98,9 +99,9 @@ __device__ __forceinline__ void load_bytes(char *to, const char *from, int bytes
 }
 
 // The team owes a barrier between writing `from` and this.
-template <int TEAM>
+template <int TEAM, bool SHORTCUT = true>
 __device__ __forceinline__ void store_bytes(char *to, const char *from, int bytes, int rank) {
-  if (is_whole(to, from, bytes)) {
+  if (SHORTCUT && is_whole(to, from, bytes)) {
 #pragma unroll 2
     for (int at = 16 * rank; at < bytes; at += 16 * TEAM)
       *reinterpret_cast<uint4 *>(to + at) = *reinterpret_cast<const uint4 *>(from + at);
@@ -110,7 +111,7 @@ __device__ __forceinline__ void store_bytes(char *to, const char *from, int byte
   const int end = split.head + 16 * split.count;
   const int first = split.first_of<TEAM>(to, rank);
   if (split.misfit == 0) {
-#pragma unroll 1
+#pragma unroll(SHORTCUT ? 1 : 2)
     for (int at = first; at < end; at += 16 * TEAM)
       *reinterpret_cast<uint4 *>(to + at) = *reinterpret_cast<const uint4 *>(from + at);
   } else {
