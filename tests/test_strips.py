@@ -13,12 +13,11 @@ pytestmark = [
 ROWS = sized(1_103, 71)
 
 
-def placed(values, shift, padding=0):
+def shifted_copy(values, shift, padding=0):
     """A copy that starts `shift` elements past a 32-byte sector, with a gap after each row."""
     rows, columns = values.shape
-    memory = np.zeros(rows * (columns + padding) + 64, values.dtype)
-    first = -memory.ctypes.data % 32 // values.itemsize + shift
-    view = memory[first : first + rows * (columns + padding)].reshape(rows, -1)[:, :columns]
+    offset = shift * values.itemsize
+    view = awkward.placed((rows, columns + padding), values.dtype, offset)[:, :columns]
     view[...] = values
     return view
 
@@ -30,8 +29,8 @@ def test_rows_of_any_width_at_any_place(device_route, columns, dtype):
     # The shifts of the input and the output, and their paddings.
     places = [(0, 0, 0, 0), (1, 6, 0, 0), (3, 7, 4, 0), (0, 5, 1, 3), (2, 0, 0, -columns % 8)]
     for shift, out_shift, padding, out_padding in sized(places, places[columns % 2 :: 2]):
-        out = placed(np.zeros_like(values), out_shift, out_padding)
-        device_route.inclusive_scan(placed(values, shift, padding), axis=0, out=out)
+        out = shifted_copy(np.zeros_like(values), out_shift, out_padding)
+        device_route.inclusive_scan(shifted_copy(values, shift, padding), axis=0, out=out)
         assert_equal(out, values.cumsum(0, dtype))
 
 
@@ -47,8 +46,8 @@ def test_segments_and_recurrences(device_route, reverse):
 
 @pytest.mark.parametrize("columns", [131, 136])
 def test_the_bits_do_not_depend_on_where_the_output_is(device_route, columns):
-    a = placed(awkward.generator(columns).normal(size=(sized(9_001, 601), columns)), 0)
-    outs = [placed(a, 0), placed(a, 1), a]
+    a = shifted_copy(awkward.generator(columns).normal(size=(sized(9_001, 601), columns)), 0)
+    outs = [shifted_copy(a, 0), shifted_copy(a, 1), a]
     for out in outs:
         device_route.inclusive_scan(a, axis=0, out=out)
     assert len({out.tobytes() for out in outs}) == 1

@@ -54,7 +54,6 @@ Chain Sequence::chain(int64_t positions, int64_t columns, int accumulator_bytes,
   Chain chain = {};
   chain.positions = static_cast<unsigned>(positions);
   chain.epoch = 1;
-
   chain.log_width = log_width;
   chain.watched = std::min(1 << log_width, MOST_WATCHED);
   if (positions == 1) return chain;

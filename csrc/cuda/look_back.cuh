@@ -27,8 +27,7 @@ struct Chain {
   unsigned ahead;            // how many positions ahead to prefetch descriptors
   unsigned positions, epoch;
   int log_width;  // at most 5
-
-  int watched;  // how many groups back a tile looks for a prefix
+  int watched;    // how many groups back a tile looks for a prefix
 };
 
 // A descriptor is 64-bit words that each hold a tag and 32 bits of the value, and counts only if

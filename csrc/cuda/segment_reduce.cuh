@@ -142,7 +142,6 @@ template <class A>
 __global__ __launch_bounds__(THREADS) void join_pieces(
     const __grid_constant__ SegmentReduction job) {
   using Acc = typename A::Acc;
-  using pygpucoll::Segmented;
   const A op(job.plan);
   const unsigned ticket = take_ticket(job.chain, *reinterpret_cast<unsigned *>(shared_memory()));
   const unsigned position = ticket * WARPS + warp_index(), lane = threadIdx.x % 32;

@@ -73,8 +73,8 @@ class TileShaper {
   }
 
   bool looks_far_enough() const {
-    return log_width() == 5 || reaches(std::max(watched_groups(), 1 << log_width()) << log_width(),
-                                       is_ragged() ? tuning::LEAST_REACH : tuning::FULL_REACH);
+    const int wanted = is_ragged() ? tuning::LEAST_REACH : tuning::FULL_REACH;
+    return reaches(watched_groups() << log_width(), wanted);
   }
 
   bool is_ragged() const { return job_.columns * size_ % 32 != 0; }
