@@ -1,9 +1,9 @@
 // How kernels read and write array elements. An element E has
 //   pgc_E_raw                 what lies in memory
-//   pgc_E_clean(raw, mode)    a NaN replaced by the operator's identity; needed under ignore_nan
-//   only pgc_E_decode(raw, mode)   the value that a monoid lifts pgc_E_encode(value, mode) the
-//   output, rounded once pgc_E_start(bits, mode)   the value of an `initial` that was cast to the
-//   plan's start_type
+//   pgc_E_clean(raw, mode)    a NaN replaced by the operator's identity, for ignore_nan
+//   pgc_E_decode(raw, mode)   the value that a monoid lifts
+//   pgc_E_encode(value, mode) the output, rounded once
+//   pgc_E_start(bits, mode)   the value of an `initial` that was cast to the plan's start_type
 // Flipping bits on the way in and out lets one kernel serve several operators: min is max with the
 // order flipped, signed is unsigned with the top bit flipped, and `and` is `or` with all flipped.
 #ifndef PGC_CORE_ELEMENTS_H
