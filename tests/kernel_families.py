@@ -71,7 +71,7 @@ def inexact_values(op, dtype, shape):
 
 def families(n, values=awkward.values):
     """Named calls on about n elements."""
-    lengths = awkward.lengths("gappy", n)
+    lengths, wide = awkward.lengths("gappy", n), (n // 64, 64)
 
     def call(function, op="sum", element="f8", shape=n, layout="c", **options):
         return Call(function, (awkward.laid_out(values(op, element, shape), layout), op), options)
@@ -102,6 +102,8 @@ def families(n, values=awkward.values):
         "strided": scan("sum", "f8", layout="interleaved"),
         "transposed": scan("sum", "i4", (n // 50, 50), "fortran", axis=0),
         "casting": scan("sum", "f2", layout="packed_record", dtype=np.float64),
+        "widening_columns": scan("sum", "u1", (n // 37, 37), axis=0),
+        "product_rows": scan("prod", "f4", (n // 99, 99), axis=1),
         "reduce_flat": reduce(),
         "reduce_flat_unaligned": reduce("sum", "u1", 4 * n, "unaligned"),
         "reduce_short_rows": reduce("sum", "f4", (n // 5, 5), axis=1),
@@ -112,6 +114,7 @@ def families(n, values=awkward.values):
         "reduce_two_axes": reduce("sum", "c8", (20, 5, n // 100), axis=(0, 2)),
         "recurrence_flat": recurrence(awkward.decays("f8", n), "f8", n),
         "recurrence_rows": recurrence(-1.0, "f4", (n // 99, 99), axis=1, reverse=True),
+        "recurrence_strips": recurrence(awkward.decays("f4", wide), "f4", wide, axis=0),
         "recurrence_columns": recurrence(awkward.decays("c8", 9, 1000), "c8", (n // 9, 9), axis=0),
     }
     for form in awkward.FORMS:

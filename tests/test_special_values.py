@@ -150,6 +150,18 @@ def test_a_product_that_has_met_a_zero_stays_zero(route, dtype, factor):
     assert not route.inclusive_scan(a[1:], "prod", initial=0).any()
 
 
+@pytest.mark.parametrize(("dtype", "pace"), [("float32", 0.041), ("float64", 0.37)])
+def test_a_product_leaves_the_range_and_comes_back(route, dtype, pace):
+    exponents = (2_500 * np.sin(pace * np.arange(N))).astype(int)
+    a = np.ldexp(1.0, np.diff(exponents, prepend=0)).astype(dtype)
+    with np.errstate(over="ignore"):
+        expected = np.ldexp(1.0, exponents).astype(dtype)
+    assert_equal(route.inclusive_scan(a, "prod"), expected)
+    assert_equal(route.inclusive_scan(np.stack([a, a], 1), "prod", axis=0)[:, 1], expected)
+    end = np.flatnonzero(abs(exponents) < 100)[-1]
+    assert route.reduce(a[: end + 1], "prod") == expected[end]
+
+
 def test_signs_of_zero_and_infinite_products(route):
     route.check("inclusive_scan", np.array([2, -0.0, -1, 3, INF, 1]), "prod")
     route.check("inclusive_scan", np.array([2, -INF, -1, 3, 0, 1]), "prod")

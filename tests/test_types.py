@@ -64,6 +64,27 @@ def test_integers_extend_and_wrap_as_in_numpy(route, source):
         assert_equal(route.reduce(a, "min", axis=0, dtype=dtype), a.astype(dtype).min(0), dtype)
 
 
+@pytest.mark.parametrize("layout", ["c", "fortran", "padded", "stepped", "flipped", "unaligned"])
+@pytest.mark.parametrize(
+    ("op", "source", "dtype"),
+    [
+        *(("sum", source, None) for source in ("bool", "int8", "uint16", "int32", "uint32")),
+        ("prod", "int16", None),
+        ("sum", "float16", "float32"),
+        ("sum", BFLOAT16, "float32"),
+        ("sum", "float32", "float64"),
+    ],
+)
+def test_narrow_inputs_widen_along_axes_and_in_segments(device_route, op, source, dtype, layout):
+    rows = sized(1_103, 47)
+    a = awkward.laid_out(awkward.values(op, source, (2, rows, 131)), layout)
+    segments = awkward.segments("offsets", awkward.lengths("short", rows))
+    for axis in range(3):
+        device_route.check("inclusive_scan", a, op, axis=axis, dtype=dtype, reverse=axis == 1)
+    device_route.check("segmented_scan", a[0, :, 0], op, dtype=dtype, **segments)
+    device_route.check("segmented_reduce", a[..., :5], op, axis=1, dtype=dtype, **segments)
+
+
 def test_input_is_cast_before_it_is_accumulated(route):
     assert route.inclusive_sum(np.full(3, -1.75), dtype=np.int32).tolist() == [-1, -2, -3]
     assert route.inclusive_sum(np.full(3, 1.75), out=np.zeros(3, int)).tolist() == [1, 2, 3]

@@ -37,6 +37,11 @@ PGC_INLINE uint64_t pgc_eor_combine(uint64_t a, uint64_t b) { return a ^ b; }
 PGC_PLAIN_MONOID(fadd, double, -0.0)
 PGC_INLINE double pgc_fadd_combine(double a, double b) { return a + b; }
 
+// For exponents from -1022 to 1023.
+PGC_INLINE double pgc_power_of_two(int exponent) {
+  return pgc_as_double((uint64_t)((uint32_t)(1023 + exponent) << 20) << 32);
+}
+
 // Real products, as scaled * 2^(600 * scale). A block's product cannot overflow or underflow, so
 // regrouping never makes a NaN of zero times a spurious infinity.
 typedef struct {
@@ -44,11 +49,11 @@ typedef struct {
   int64_t scale;
 } pgc_fmul_acc;
 PGC_INLINE pgc_fmul_acc pgc_fmul_rescale(double scaled, int64_t scale) {
-  const uint32_t exponent = (uint32_t)(pgc_double_bits(scaled) >> 52) & 0x7ff;
   pgc_fmul_acc acc = {scaled, scale};
-  if (exponent - 523 > 1000) {
-    acc.scaled *= exponent < 1023 ? 0x1p600 : 0x1p-600;
-    acc.scale += exponent < 1023 ? -1 : 1;
+  if (__builtin_expect(fabs(scaled) > 0x1p500 || fabs(scaled) < 0x1p-500, 0)) {
+    __asm__ volatile("");  // keeps this a branch, which on a GPU is quicker than selects
+    acc.scaled *= fabs(scaled) < 1 ? 0x1p600 : 0x1p-600;
+    acc.scale += fabs(scaled) < 1 ? -1 : 1;
   }
   return acc;
 }
@@ -58,10 +63,13 @@ PGC_INLINE pgc_fmul_acc pgc_fmul_combine(pgc_fmul_acc a, pgc_fmul_acc b) {
   return pgc_fmul_rescale(a.scaled * b.scaled, a.scale + b.scale);
 }
 PGC_INLINE double pgc_fmul_lower(pgc_fmul_acc acc) {
-  if (acc.scale == 0) return acc.scaled;
-  const double step = acc.scale < 0 ? 0x1p-600 : 0x1p600;
-  const int64_t steps = acc.scale < 0 ? -acc.scale : acc.scale;
-  return acc.scaled * step * (steps > 1 ? step : 1) * (steps > 2 ? step : 1);
+#ifndef __CUDA_ARCH__
+  if (acc.scale == 0) return acc.scaled;  // a GPU is quicker without this
+#endif
+  // Three steps take any product out of range. Of the two halves, only the second rounds a result.
+  const int steps = acc.scale < -3 ? -3 : acc.scale > 3 ? 3 : (int)acc.scale;
+  const double half_way = pgc_power_of_two(300 * steps);
+  return acc.scaled * half_way * half_way;
 }
 
 // logsumexp, as top + log(1 + rest), so that no exponential is above one.

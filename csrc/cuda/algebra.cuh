@@ -51,11 +51,27 @@ __device__ __forceinline__ pgc_bits to_bits(T value) {
   return bits;
 }
 
+template <class... T>
+struct Types {};
+
+// The narrower inputs that an algebra's kernels widen themselves. See Widening.
+template <pgc_algebra ID>
+struct NarrowerInputs : Types<> {};
+template <>
+struct NarrowerInputs<PGC_ALGEBRA_add_u64> : Types<uint8_t, uint16_t, uint32_t> {};
+template <>
+struct NarrowerInputs<PGC_ALGEBRA_mul_u64> : Types<uint8_t, uint16_t, uint32_t> {};
+template <>
+struct NarrowerInputs<PGC_ALGEBRA_fadd_f32> : Types<uint16_t> {};
+template <>
+struct NarrowerInputs<PGC_ALGEBRA_fadd_f64> : Types<float> {};
+
 template <pgc_algebra ID>
 struct Algebra {
   using R = Row<ID>;
   using Raw = typename R::Raw;
   using Value = typename R::Value;
+  using Narrower = NarrowerInputs<ID>;
   static constexpr bool INTEGER = std::is_integral_v<Value>;
   using Acc = std::conditional_t<INTEGER && sizeof(Raw) < 8, uint32_t, typename R::Acc>;
 
@@ -65,8 +81,10 @@ struct Algebra {
   static constexpr bool SERIAL = same_name(R::MONOID, "fadd");
   static constexpr bool RECURRENT =
       same_name(R::MONOID, "affine") || same_name(R::MONOID, "caffine");
+  static constexpr bool PRODUCT = same_name(R::MONOID, "fmul");
+  static constexpr bool NARROW_PRODUCT = PRODUCT && sizeof(Raw) < 8;
   // A step is a few instructions, so loops over elements are worth unrolling.
-  static constexpr bool LIGHT = sizeof(Acc) <= 8 || same_name(R::MONOID, "affine");
+  static constexpr bool LIGHT = sizeof(Acc) <= 8 || PRODUCT || same_name(R::MONOID, "affine");
   // A step is so long that a call costs little, and one copy of it shortens the build.
   static constexpr bool LONG = same_name(R::MONOID, "lse");
   static constexpr bool HALF = same_name(R::ELEMENT, "f16");
@@ -138,6 +156,8 @@ struct Algebra {
       const double x = decode(raw);
       const double small = expf(x == acc.top ? 0 : -fabsf(static_cast<float>(x - acc.top)));
       return x > acc.top ? Acc{x, (1 + acc.rest) * small} : Acc{acc.top, acc.rest + small};
+    } else if constexpr (NARROW_PRODUCT) {
+      return (*this)(acc, {decode(raw), 0});  // near enough to one that it needs no scale
     } else {
       return (*this)(acc, static_cast<Acc>(R::lift(decode(raw))));
     }

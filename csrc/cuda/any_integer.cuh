@@ -12,6 +12,7 @@ template <pgc_algebra ADD, pgc_algebra MUL, pgc_algebra MAX, pgc_algebra EOR>
 struct AnyInteger : Algebra<MAX> {
   using Acc = typename Algebra<MAX>::Acc;
   using Raw = typename Algebra<MAX>::Raw;
+  using Narrower = NarrowerInputs<MUL>;
   const pgc_algebra id;
   const bool boolean;
 
@@ -43,11 +44,13 @@ struct AnyInteger : Algebra<MAX> {
 #define PGC_ANY_INTEGER(E) \
   AnyInteger<PGC_ALGEBRA_add_##E, PGC_ALGEBRA_mul_##E, PGC_ALGEBRA_max_##E, PGC_ALGEBRA_eor_##E>
 
+// Sums and maxima of 4 and 8 bytes are common, and gain up to 35 points by kernels of their own.
 template <class A>
 constexpr bool is_any_integer() {
   const char *const monoid = A::R::MONOID, *const element = A::R::ELEMENT;
+  const bool common = same_name(monoid, "add") || same_name(monoid, "max");
   return (element[0] == 'u' || same_name(element, "b8")) &&
-         (same_name(monoid, "add") || same_name(monoid, "mul") || same_name(monoid, "max") ||
+         ((common && sizeof(typename A::Raw) < 4) || same_name(monoid, "mul") ||
           same_name(monoid, "ior") || same_name(monoid, "eor"));
 }
 

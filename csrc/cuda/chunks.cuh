@@ -176,10 +176,9 @@ struct NarrowProducts {
 };
 
 template <class A>
-using Chunks = std::conditional_t<
-    A::INTEGER && sizeof(typename A::Raw) < 4, PackedIntegers<A>,
-    std::conditional_t<same_name(A::R::MONOID, "fmul") && sizeof(typename A::Raw) < 8,
-                       NarrowProducts<A>, Elementwise<A>>>;
+using Chunks =
+    std::conditional_t<A::INTEGER && sizeof(typename A::Raw) < 4, PackedIntegers<A>,
+                       std::conditional_t<A::NARROW_PRODUCT, NarrowProducts<A>, Elementwise<A>>>;
 
 // Reads the input for one chunk of results.
 template <class Raw, class In>

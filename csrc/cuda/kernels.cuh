@@ -49,6 +49,11 @@ DirectKernels direct_kernels() {
   return {flat_scan<A, In>, reduce<A, In>};
 }
 
+template <class A, class... In>
+void add_widening_kernels(Kernels &kernels, Types<In...> /*narrower*/) {
+  ((kernels.widening[sizeof(In) / 2] = direct_kernels<A, In>()), ...);
+}
+
 template <pgc_algebra ID>
 Kernels instantiate() {
   using A = Algebra<ID>;
@@ -59,13 +64,7 @@ Kernels instantiate() {
     kernels.general = general_kernels<A>();
   }
   if constexpr (!A::RECURRENT) kernels.same_type = direct_kernels<A, typename A::Raw>();
-  if constexpr (ID == PGC_ALGEBRA_add_u64 || ID == PGC_ALGEBRA_mul_u64) {
-    kernels.widening[0] = direct_kernels<A, uint8_t>();
-    kernels.widening[1] = direct_kernels<A, uint16_t>();
-    kernels.widening[2] = direct_kernels<A, uint32_t>();
-  }
-  if constexpr (ID == PGC_ALGEBRA_fadd_f32) kernels.widening[1] = direct_kernels<A, uint16_t>();
-  if constexpr (ID == PGC_ALGEBRA_fadd_f64) kernels.widening[2] = direct_kernels<A, float>();
+  add_widening_kernels<A>(kernels, typename A::Narrower{});
   return kernels;
 }
 

@@ -20,6 +20,15 @@ inline Decay decay_kind_of(const pgc_job &job) {
   return moves(job.outer, PGC_DECAY) ? Decay::BY_LANE : Decay::CONSTANT;
 }
 
+inline bool widens(const pgc_job &job, const Kernels &kernels) {
+  const pgc_type type = job.operand[PGC_IN].type;
+  if (pgc_size_of(type) >= pgc_size_of(job.plan.type) || !direct_kernels_for(job, kernels).reduce)
+    return false;
+  View as_stored = {};
+  describe(as_stored, job, PGC_IN, type, job.along);
+  return as_stored.plain;
+}
+
 inline void describe_operands(TileScan &scan, const pgc_job &job) {
   const pgc_dims segments = segment_dims(job);
   describe(scan.in, job, PGC_IN, job.plan.type, job.along);
@@ -39,8 +48,8 @@ inline void describe_operands(TileScan &scan, const pgc_job &job) {
 
 inline int prefetch_distance(const TileScan &scan) {
   if (scan.marks.keys) return tuning::PREFETCH_KEYED_TILES;
-  const bool short_tiles = scan.columns > 1 || scan.decay_kind == Decay::BY_ELEMENT;
-  return short_tiles ? tuning::PREFETCH_COLUMN_TILES : tuning::PREFETCH_TILES;
+  const bool columns = scan.columns > 1 && scan.decay_kind != Decay::BY_ELEMENT;
+  return columns ? tuning::PREFETCH_COLUMN_TILES : tuning::PREFETCH_TILES;
 }
 
 // True if long lanes lie side by side in the output. Tiles that cross them then write whole
@@ -71,6 +80,8 @@ inline void enqueue_tile_scan(Sequence &sequence, const pgc_job &job, const Boun
   scan.reverse = job.reverse;
   scan.decay_kind = decay_kind_of(job);
   scan.plan = job.plan;
+  scan.widens = widens(job, kernels);
+  scan.widening = widening_for(job.operand[PGC_IN].type);
   scan.carry = carry;
   scan.marks = boundaries.marks;
   scan.offsets = boundaries.offsets;

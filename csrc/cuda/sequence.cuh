@@ -14,11 +14,11 @@ namespace pgc {
 constexpr int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 constexpr int64_t round_up(int64_t a, int64_t b) { return divide_up(a, b) * b; }
 
-// What a block may have without asking for more, and what a block of the tiled scan may have.
+// What a block may have without asking for more, and what each of `blocks` tiles may have.
 constexpr int DEFAULT_SHARED_BYTES = 48 * 1024;
-inline int tile_shared_bytes(const pgc_launcher &launcher) {
-  const int share = launcher.shared_bytes / TILE_BLOCKS - 1024;  // CUDA keeps 1 KiB of each block's
-  return std::min(std::max(share, DEFAULT_SHARED_BYTES), tuning::TILE_SHARED_BYTES);
+inline int tile_shared_bytes(const pgc_launcher &launcher, int blocks) {
+  const int share = std::min(launcher.shared_bytes, tuning::TILES_SHARED_BYTES) / blocks;
+  return std::max(share - 1024, DEFAULT_SHARED_BYTES);  // CUDA keeps 1 KiB of each block's
 }
 
 class Sequence {
@@ -71,7 +71,7 @@ class Sequence {
       // Every thread sets the same limit, so none can lower it under another's launch.
       note(cudaFuncSetAttribute(reinterpret_cast<const void *>(kernel),
                                 cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                tile_shared_bytes(launcher_)));
+                                tile_shared_bytes(launcher_, FEWEST_TILE_BLOCKS)));
     }
     if (error_) return;
     note(pgc::launch(kernel, static_cast<unsigned>(blocks), THREADS, shared_bytes, launcher_.stream,

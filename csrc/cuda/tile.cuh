@@ -44,11 +44,13 @@ struct TileScan {
   bool runs_are_whole;  // each run starts with a head, so threads have nothing to tell each other
   bool on_one_grid;     // the output's vectors are aligned in shared memory too
   bool by_segment;      // `initial` or the decay changes at heads
+  bool widens;          // the input is aligned, and one of the algebra's NarrowerInputs
   Decay decay_kind;
   bool decay_is_raw;  // it is not by element, but has the elements' type and alignment
 
   TileMemory memory;
   pgc_plan plan;
+  Widening widening;
   pgc_carry carry;
   Chain chain;
 

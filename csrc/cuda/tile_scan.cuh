@@ -9,6 +9,7 @@
 #include "cuda/tile_exchange.cuh"
 #include "cuda/tile_run.cuh"
 #include "cuda/tile_transfer.cuh"
+#include "cuda/tile_widening.cuh"
 
 namespace pgc {
 
@@ -65,8 +66,8 @@ __device__ __forceinline__ void prefetch_lane_decays(const TileScan &job, const 
 }
 
 template <class A>
-__global__ __launch_bounds__(THREADS,
-                             TILE_BLOCKS) void tile_scan(const __grid_constant__ TileScan job) {
+__global__ __launch_bounds__(THREADS, tile_blocks(sizeof(typename A::Acc))) void tile_scan(
+    const __grid_constant__ TileScan job) {
   using Raw = typename A::Raw;
   const A op(job.plan);
   if (threadIdx.x < 32) locate_tile(job, tile_header().tile);
@@ -76,8 +77,9 @@ __global__ __launch_bounds__(THREADS,
   if (tile.refused) return;
 
   const int operands = A::RECURRENT && job.decay_kind == Decay::BY_ELEMENT ? 2 : 1;
+  const bool widened = load_widened<Raw>(job, tile, typename A::Narrower{});
 #pragma unroll 1
-  for (int i = 0; i < operands; i++) {
+  for (int i = 0; i < operands && !widened; i++) {
     const View &view = i ? job.decay : job.in;
     load_tile(job, view, tile,
               tile_in_shared<Raw>(view, tile, i ? job.memory.decay : job.memory.items));

@@ -15,6 +15,11 @@ inline int segment_weight(const TileScan &job) {
              : static_cast<int>(divide_up(4, job.columns * pgc_size_of(job.plan.type)));
 }
 
+inline int resident_blocks(const TileScan &job, int accumulator_bytes) {
+  const int most = tile_blocks(accumulator_bytes);
+  return job.decay_kind == Decay::BY_ELEMENT ? std::min(most, tuning::DECAY_TILE_BLOCKS) : most;
+}
+
 class TileShaper {
  public:
   // Needs the job's sizes, input, boundaries, segment_weight, decay_kind and carry.
@@ -23,7 +28,7 @@ class TileShaper {
         size_(pgc_size_of(job.plan.type)),
         sector_(size_ >= 4 && !job.reduce ? 32 / size_ : 0),
         accumulator_bytes_(accumulator_bytes),
-        shared_bytes_(tile_shared_bytes(launcher)),
+        shared_bytes_(tile_shared_bytes(launcher, resident_blocks(job, accumulator_bytes))),
         regular_(!job.marks.data && !job.offsets.data),
         units_(job.rows == 0
                    ? job.segments

@@ -5,22 +5,31 @@ namespace pgc {
 
 constexpr int THREADS = 256, WARPS = THREADS / 32;
 
-// Blocks on a multiprocessor, which caps their registers.
+// Blocks on a multiprocessor, which caps their registers. Complex recurrences gain 5 to 30 points
+// from the registers and the larger tiles that come with fewer.
 constexpr int flat_blocks(int accumulator_bytes) { return accumulator_bytes <= 16 ? 5 : 4; }
-constexpr int TILE_BLOCKS = 4, REDUCE_BLOCKS = 4, SHORT_BLOCKS = 6, SEGMENT_BLOCKS = 5;
+constexpr int FEWEST_TILE_BLOCKS = 2;
+constexpr int tile_blocks(int accumulator_bytes) {
+  return accumulator_bytes < 32 ? 4 : FEWEST_TILE_BLOCKS;
+}
+constexpr int REDUCE_BLOCKS = 4, SHORT_BLOCKS = 6, SEGMENT_BLOCKS = 5;
 
 namespace tuning {
 
 // Tiles are as large as those blocks allow, since small ones cannot hide the wait for earlier
 // tiles. Columns lose 2 to 5 points with tiles of 48 KiB.
 constexpr int FLAT_SHARED_BYTES = 45568;
-constexpr int TILE_SHARED_BYTES = 57344;
+constexpr int TILES_SHARED_BYTES = 228 * 1024;  // the most that a multiprocessor's tiles share
+
+// A tile that shares its room with decays has half the rows, so fewer and larger ones are quicker:
+// by 6 points down 64 columns.
+constexpr int DECAY_TILE_BLOCKS = 3;
 
 // A tile fetches into L2 the input of the tile this far ahead. That evens out the times at which
 // tiles learn their totals, and every tile waits for the slowest before it. It gains a flat scan 4
 // points, long rows 10, and a reduction of segments 2. Fetching keys as well loses 8.
 constexpr int PREFETCH_TILES = 64;
-constexpr int PREFETCH_COLUMN_TILES = 96;     // also for tiles that share their room with decays
+constexpr int PREFETCH_COLUMN_TILES = 96;     // but not for the larger tiles that hold decays
 constexpr int PREFETCH_WIDENING_TILES = 192;  // their inputs are small
 constexpr int PREFETCH_KEYED_TILES = 32;
 constexpr int PREFETCH_SEGMENT_TILES = 256;
@@ -48,6 +57,10 @@ constexpr int LEAST_REACH = 16;
 constexpr int STRIP_BYTES = 128;
 constexpr int WIDEST_CONTIGUOUS = 128;
 constexpr int MANY_COLUMNS = 8192;
+
+// The loads that a thread has in flight as it widens a tile: half of a run of 8-byte results. That
+// is up to 17 points quicker than 8 of them, and a whole run's loads are 30 points slower.
+constexpr int WIDENING_BATCH = 14;
 
 // Strips are scanned to the end this many at a time, so that their descriptors stay in L2.
 constexpr int PANEL_STRIPS = 256;

@@ -11,7 +11,7 @@
 namespace emulator {
 
 constexpr unsigned char POISON = 0xA5;
-constexpr size_t SHARED_LIMIT = size_t{64} * 1024, DEFAULT_SHARED_LIMIT = size_t{48} * 1024;
+constexpr size_t SHARED_LIMIT = size_t{227} * 1024, DEFAULT_SHARED_LIMIT = size_t{48} * 1024;
 
 struct Block;
 
