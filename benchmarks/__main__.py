@@ -29,6 +29,7 @@ GPU_GROUPS = {
     "overhead": "flat",
     "shapes": "shapes",
     "segments": "segments",
+    "mixes": "mixes",
     "recurrences": "recurrences",
     "accuracy": "accuracy",
 }
