@@ -60,7 +60,7 @@ def host_units() -> list[Unit]:
 
 
 def cuda_host_units(flags: list[str]) -> list[Unit]:
-    return [unit for unit in units("cuda/*.c", flags) if Path(unit.source).name != "absent.c"]
+    return units("cuda/*/*.c", flags)
 
 
 def from_environment(name: str, default: str = "") -> list[str]:

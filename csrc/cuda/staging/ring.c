@@ -1,4 +1,4 @@
-#include "cuda/ring.h"
+#include "cuda/staging/ring.h"
 
 #include <pthread.h>
 #include <sys/mman.h>

@@ -1,7 +1,7 @@
-#include "cuda/pieces.h"
+#include "cuda/staging/pieces.h"
 
 #include "core/segments.h"
-#include "cuda/ring.h"
+#include "cuda/staging/ring.h"
 
 enum {
   ALIGNMENT = PGC_SLOT_BYTES >= 1 << 16 ? 256 : 16,  // of each operand in a slot

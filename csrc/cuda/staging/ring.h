@@ -3,7 +3,7 @@
 #ifndef PGC_CUDA_RING_H
 #define PGC_CUDA_RING_H
 
-#include "cuda/runtime.h"
+#include "cuda/runtime/runtime.h"
 
 // One huge page: large enough to hide the cost of queueing a piece, small enough to start early.
 #ifndef PGC_SLOT_BYTES

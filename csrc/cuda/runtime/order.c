@@ -1,5 +1,5 @@
 // Orders our work against other streams, and tells the host when it has ended.
-#include "cuda/runtime.h"
+#include "cuda/runtime/runtime.h"
 
 static cudaError_t record_new_event(cudaStream_t stream, cudaEvent_t *event) {
   cudaError_t code = cudaEventCreateWithFlags(event, cudaEventDisableTiming);

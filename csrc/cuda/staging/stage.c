@@ -6,7 +6,7 @@
 // thread is sending or is still loading an earlier one.
 #include <pthread.h>
 
-#include "cuda/transit.h"
+#include "cuda/staging/transit.h"
 
 // Even one thread needs this many to keep both directions of the bus busy while it sleeps.
 enum { FEWEST_SLOTS = 8 };

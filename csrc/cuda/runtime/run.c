@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "core/segments.h"
-#include "cuda/inputs.h"
-#include "cuda/runtime.h"
+#include "cuda/runtime/inputs.h"
+#include "cuda/runtime/runtime.h"
 
 // Where a kernel leaves one word for a waiting thread. Pinned memory is slow to get, so these are
 // kept: there are as many as there have ever been threads waiting at once.

@@ -1,6 +1,6 @@
-#include "cuda/inputs.h"
+#include "cuda/runtime/inputs.h"
 
-#include "cuda/runtime.h"
+#include "cuda/runtime/runtime.h"
 
 // The dimensions in which an input varies, slowest first, with the job's own strides.
 typedef struct {

@@ -2,8 +2,8 @@
 #ifndef PGC_CUDA_TRANSIT_H
 #define PGC_CUDA_TRANSIT_H
 
-#include "cuda/pieces.h"
-#include "cuda/ring.h"
+#include "cuda/staging/pieces.h"
+#include "cuda/staging/ring.h"
 
 // What the pieces of one job share. It is not changed while they travel.
 typedef struct {

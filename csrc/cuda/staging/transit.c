@@ -1,4 +1,4 @@
-#include "cuda/transit.h"
+#include "cuda/staging/transit.h"
 
 #ifdef __SSE2__
 #include <emmintrin.h>

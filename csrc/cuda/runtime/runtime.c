@@ -1,5 +1,5 @@
 // Starts CUDA on first need, keeps each device's memory pool, and explains what goes wrong.
-#include "cuda/runtime.h"
+#include "cuda/runtime/runtime.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
