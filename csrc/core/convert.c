@@ -1,6 +1,6 @@
 #include "core/convert.h"
 
-#include "core/cast.h"
+#include "pygpucoll/common/cast.h"
 
 enum { CHUNK = 256, LARGEST_ELEMENT = 16, SHORTEST_RUN = 16 };
 

@@ -2,7 +2,7 @@
 #ifndef PGC_CORE_CONVERT_H
 #define PGC_CORE_CONVERT_H
 
-#include "core/types.h"
+#include "pygpucoll/common/types.h"
 
 // One element in native byte order, at any alignment. Going through an integer of the element's
 // own size lets loops of these be vectorized.

@@ -16,22 +16,33 @@ extern "C" {
 
 enum { PGC_MAX_DIMS = 32 };  // of a job's three lists together, after coalescing
 
-typedef enum { PGC_IN, PGC_OUT, PGC_DECAY, PGC_INITIAL, PGC_OPERANDS } pgc_role;
+// Input i is PGC_IN + i, and output i is PGC_OUT + i. An element's position has strides like an
+// operand, but no memory.
+typedef enum {
+  PGC_IN,
+  PGC_OUT = PGC_IN + PGC_MAX_INPUTS,
+  PGC_INITIAL = PGC_OUT + PGC_MAX_OUTPUTS,
+  PGC_OPERANDS,
+  PGC_POSITION = PGC_OPERANDS,
+  PGC_STRIDES
+} pgc_role;
 
-// An array of any type: it is cast on the way in, and OUT is cast from the result type. DECAY is
-// read at the accumulator's precision if it is constant along the lanes, else as the result type.
+// An array of any type, which is cast to or from the type that the plan gives for its role.
+// Or else it holds the operator's accumulators, which are taken or left as they are. Then an input
+// or output is the only one.
 typedef struct {
-  char *data;  // NULL if there is none: DECAY and INITIAL are optional
+  char *data;  // NULL if there is none
   pgc_type type;
   bool swapped;  // not in native byte order; host arrays only
   bool on_gpu;
 } pgc_operand;
 
 // Strides are in bytes, and may be zero, negative or no multiple of the element's size.
-// In `along`, INITIAL's are zero, and so are OUT's in a reduction.
+// In `along`, INITIAL's are zero, and so are the outputs' in a reduction. POSITION's count in ones,
+// and are zero outside `along` and for an operator that is not positional.
 typedef struct {
   int64_t size;
-  int64_t stride[PGC_OPERANDS];
+  int64_t stride[PGC_STRIDES];
 } pgc_dim;
 
 // Slowest first. No dimension has size 1, so the list may be empty; then dim[0] is size 1, stride
@@ -49,17 +60,18 @@ typedef enum { PGC_UNSEGMENTED, PGC_OFFSETS, PGC_LENGTHS, PGC_FLAGS, PGC_KEYS } 
 typedef struct {
   pgc_form form;
   pgc_operand values;
-  int64_t stride;  // of `values`
-  int64_t count;   // of segments; -1 for flags or keys where the job does not need it
-  int64_t out_stride, initial_stride;     // from one segment to the next; out_stride in reductions
+  int64_t stride;              // of `values`
+  int64_t count;               // of segments; -1 for flags or keys where the job does not need it
+  int64_t step[PGC_OPERANDS];  // from one segment to the next, of INITIAL and a reduction's outputs
   const struct pgc_segment_index *index;  // for host segments: see segments.h
   void *heads;  // for flags or keys that were counted on the GPU: what that pass learned
 } pgc_segments;
 
 typedef struct {
   pgc_plan plan;
-  bool reduce;  // one output for each lane or segment, `initial` or plan.empty if it is empty
-  bool exclusive, reverse;  // scans only; a lane's or segment's first exclusive output is as above
+  bool reduce;              // one output for each lane or segment, even an empty one
+  bool exclusive, reverse;  // scans only
+  int64_t first_position;   // of the element at which all indices are zero
   pgc_operand operand[PGC_OPERANDS];
   pgc_segments segments;
   pgc_dims outer, along, inner;

@@ -21,7 +21,7 @@
 #include <numpy/arrayobject.h>
 
 #include "core/status.h"
-#include "core/types.h"
+#include "pygpucoll/common/types.h"
 
 // X(name): attributes that are looked up on every call with a GPU array.
 #define PGC_NAMES(X) \

@@ -3,7 +3,7 @@
 
 #include <cuda_runtime.h>
 
-#include "core/types.h"
+#include "pygpucoll/common/types.h"
 
 namespace pgc {
 

@@ -1,0 +1,31 @@
+// The position of the maximum. The first that is met wins a tie, and that of nothing is -1.
+#include "parts/rank.h"
+
+#define OP_TRAITS (PGC_COMMUTATIVE | PGC_EXACT | PGC_POSITIONAL | PGC_NEEDS_DATA)
+#define OP_OUTPUTS(X) X(0, I64, lower)
+
+typedef struct {
+  rank best;
+  int64_t position;
+} accumulator;
+
+PGC_OP accumulator identity(void) {
+  const accumulator nothing = {no_rank(), INT64_MAX};
+  return nothing;
+}
+
+PGC_OP accumulator lift(value element, int64_t position) {
+  const accumulator one = {rank_with_equal_zeros(element), position};
+  return one;
+}
+
+PGC_OP accumulator combine(accumulator earlier, accumulator later) {
+  const bool later_wins = later.position < earlier.position ? !beats(earlier.best, later.best)
+                                                            : beats(later.best, earlier.best);
+  return later_wins ? later : earlier;
+}
+
+PGC_OP int64_t lower(accumulator total) {
+  if (total.position == INT64_MAX) return -1;
+  return total.position < 0 ? ~total.position : total.position;
+}

@@ -1,0 +1,3 @@
+// The position of the minimum.
+#define LEAST_WINS
+#include "argmax.h"

@@ -1,0 +1,12 @@
+// Bitwise and.
+#define OP_NAME "and"  // which is a keyword of C++, and so cannot name a file
+#define OP_FAMILIES (PGC_BOOLS | PGC_INTEGERS)
+#define OP_TRAITS (PGC_COMMUTATIVE | PGC_EXACT | PGC_IGNORES_SIGN)
+
+typedef word accumulator;
+#include "parts/plain.h"
+
+PGC_OP accumulator identity(void) {
+  return (accumulator)(PGC_THIS_TYPE == PGC_BOOL ? 1 : UINT64_MAX);
+}
+PGC_OP accumulator combine(accumulator earlier, accumulator later) { return earlier & later; }

@@ -1,0 +1,3 @@
+// The minimum.
+#define LEAST_WINS
+#include "max.h"
