@@ -1,0 +1,24 @@
+// The parameters of flat_scan.cuh.
+#pragma once
+
+#include "pygpucoll/device/parameters.h"
+
+namespace pgc {
+
+struct FlatScan {
+  Source in[PGC_MAX_INPUTS], initial;
+  char *out[PGC_MAX_OUTPUTS];
+  int64_t size;
+  int64_t first_position, position_step;
+  int run_size;        // elements for each thread
+  int prefetch_tiles;  // how far ahead; 0 if all the tiles are under way at once
+  Carry carry;
+  Chain chain;
+};
+
+// Shared memory holds the totals of the warps and of earlier tiles, the ticket, and then the planes.
+PGC_CONSTANT int flat_header_bytes(int accumulator_bytes) {
+  return ((WARPS + 2) * accumulator_bytes + 16 + 127) / 128 * 128;
+}
+
+}  // namespace pgc

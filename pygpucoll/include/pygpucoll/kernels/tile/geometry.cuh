@@ -1,0 +1,171 @@
+// Which part of the job a block has, and where it lies in shared memory.
+#pragma once
+
+#include "pygpucoll/block.cuh"
+#include "pygpucoll/device/look_back.cuh"
+#include "pygpucoll/device/run.cuh"
+#include "pygpucoll/device/transfer.cuh"
+#include "pygpucoll/kernels/tile_scan.h"
+
+namespace pgc {
+
+// A job of one column has packs of WIDTH rows. With more, WIDTH is 0 and rows are read singly.
+template <Mode MODE_, bool REVERSE_, Heads HEADS_, int WIDTH_, int BLOCKS_>
+struct TileOptions {
+  static constexpr Mode MODE = MODE_;
+  static constexpr Heads HEADS = HEADS_;
+  static constexpr bool REVERSE = REVERSE_, REDUCES = MODE == REDUCE, ONE_COLUMN = WIDTH_ > 0;
+  static constexpr int WIDTH = ONE_COLUMN ? WIDTH_ : 1, BLOCKS = BLOCKS_;
+};
+
+// The part of the job that one ticket stands for.
+struct Extent {
+  int64_t first_row, first_column, first_segment;
+  int rows, columns;
+  int segments;  // that end in it. This and the next are known with OFFSETS, and in reductions.
+  bool continues;  // the first segment began before it
+  unsigned position, strip;
+};
+
+// The planes have `span` rows, in whole packs, of which the first `lead` are an earlier tile's.
+// Threads count those rows in the order of the scan, and the tile's own are then `begin` to `end`.
+struct Tile : Extent {
+  int lead, span, begin, end, run_rows;
+  int first_bit, last_bit;  // of the bitmap, which may be set
+  int64_t first_lane;
+  int phase;  // first_row within its lane, such that lane_rows divides lanes apart
+  int in[PGC_MAX_INPUTS], out[PGC_MAX_OUTPUTS], initial, edges, results;  // in shared memory
+  bool refused;  // the segments failed their check, or the last batch has no such strip
+};
+
+struct TileHeader {
+  Pack<uint8_t, BAND> run_heads[THREADS / BAND], band_heads;
+  pygpucoll::BlockStorage<int, THREADS> counts;
+  Tile tile;     // kept here rather than in every thread's registers
+  Extent later;  // what to prefetch
+};
+static_assert(sizeof(TileHeader) <= TILE_HEADER_BYTES);
+
+__device__ __forceinline__ TileHeader &tile_header() { return *shared_at<TileHeader>(0); }
+
+// The lane that holds a row of the tile, counted from the tile's first row and lane.
+__device__ __forceinline__ int lane_of(const TileScan &job, const Tile &tile, int row) {
+  return quotient(tile.phase + row, job.lane_rows);
+}
+
+// Neighbouring tickets take neighbouring strips. In reverse, the first position takes the last
+// rows. Past the last strip, an extent has no columns.
+template <class Options>
+__device__ __forceinline__ Extent extent_of(const TileScan &job, unsigned ticket) {
+  const auto [step, strip] = divide(static_cast<int>(ticket), job.batch_strips);
+  const auto [batch, position] = divide(step, job.positions);
+  Extent extent = {};
+  extent.position = position;
+  extent.strip = batch * job.batch_strips.value + strip;
+  extent.first_column = int64_t{extent.strip} * (job.tile_columns - job.overlap);
+  extent.columns = static_cast<int>(clamp<int64_t>(job.columns - extent.first_column, 0, job.tile_columns));
+  const int64_t index = Options::REVERSE ? job.positions.value - 1 - position : position;
+  if constexpr (Options::HEADS == OFFSETS) {
+    // Unchecked offsets may have put the cuts out of order.
+    const Cut from = job.cuts[index], to = job.cuts[index + 1];
+    extent.first_row = from.row;
+    extent.rows = static_cast<int>(clamp<int64_t>(to.row - from.row, 0, job.tile_rows));
+    extent.first_segment = from.segment;
+    extent.continues = from.inside != 0;
+    // A scan has no use for nothing but empty segments.
+    const int room = (job.tile_rows - extent.rows) / job.segment_weight + 2;
+    if (extent.rows > 0 || Options::REDUCES)
+      extent.segments = static_cast<int>(clamp<int64_t>(to.segment - from.segment, 0, room));
+  } else {
+    extent.first_row = index * job.tile_rows;
+    extent.rows = static_cast<int>(clamp<int64_t>(job.rows - extent.first_row, 0, job.tile_rows));
+  }
+  return extent;
+}
+
+template <class Options>
+__device__ __forceinline__ void place_rows(const TileScan &job, Tile &tile) {
+  constexpr int WIDTH = Options::WIDTH;
+  tile.lead = static_cast<int>(tile.first_row) & (WIDTH - 1);
+  tile.span = (tile.lead + tile.rows + WIDTH - 1) & -WIDTH;
+  tile.begin = Options::REVERSE ? tile.span - tile.lead - tile.rows : tile.lead;
+  tile.end = tile.begin + tile.rows;
+  // An odd number of packs for each thread keeps banks from conflicting.
+  const int runs = Options::ONE_COLUMN ? THREADS : job.runs;
+  tile.run_rows = Options::HEADS == OFFSETS ? ((tile.span / WIDTH + runs - 1) / runs | 1) * WIDTH
+                                            : job.run_rows;
+
+  // A scan's carry stands for rows beyond the job's own, so there is no head where they meet.
+  const bool has_top = tile.first_row == 0, has_bottom = tile.first_row + tile.rows == job.rows;
+  const bool opens = Options::REVERSE ? has_bottom : has_top;
+  const bool closes = Options::REVERSE ? has_top : has_bottom;
+  tile.first_bit = tile.begin + (!Options::REDUCES && opens && job.carry.in);
+  tile.last_bit = tile.end - (Options::REDUCES || (closes && job.carry.out));
+
+  const auto [lane, row] = divide(tile.first_row, job.offsets.n);
+  tile.first_lane = lane;
+  tile.phase = static_cast<int>(clamp<int64_t>(job.lane_rows.value - (job.offsets.n.value - row), 0, INT32_MAX));
+}
+
+// Rows and segments share the room, so the planes are laid out for each tile.
+template <class Op, class Load, class Store, class Options>
+__device__ __forceinline__ void place_planes(const TileScan &job, Tile &tile) {
+  int end = job.memory.planes;
+  const auto take = [&](int bytes) {
+    const int start = end;
+    end += (bytes + PLANE_MARGIN - 1) & ~15;
+    return start;
+  };
+  const auto take_for = [&](auto array, const Plane &plane) {
+    constexpr Way WAY = decltype(array)::WAY;
+    if (WAY == CONSTANT) return 0;
+    if (WAY < BY_LANE) return take(tile.span * plane.pitch);
+    const int last = WAY == BY_LANE ? lane_of(job, tile, tile.rows) : tile.segments;
+    return take(last * plane.pitch + (plane.step ? job.tile_columns * plane.step : sizeof(typename Op::Acc) + 16));
+  };
+  // A plane lies on the 16-byte grid as its operand does, as far as whole packs allow.
+  const auto shift_for = [&](auto array, const View &view) {
+    using Operand = decltype(array);
+    constexpr int PACK = alignment_of(Options::WIDTH * Operand::SIZE);
+    if (Operand::WAY > ROWS) return 0U;
+    return low_bits(Operand::address(view, tile.first_row - tile.lead, tile.first_column)) & 15 & -PACK;
+  };
+
+  constexpr bool IN_PLACE = !Options::REDUCES && SCANS_IN_PLACE<Load, Store>;
+  repeat<Load::COUNT>([&](auto index) {
+    constexpr int I = decltype(index)::VALUE;
+    const typename Load::template In<I> in;
+    const bool follows_output = I == 0 && IN_PLACE && in.WAY > ROWS;
+    tile.in[I] = take_for(in, job.in_plane[I]) +
+                 (follows_output ? shift_for(typename Store::template Out<0>(), job.out[0])
+                                 : shift_for(in, job.in[I]));
+  });
+  if constexpr (!Options::REDUCES) {
+    repeat<Store::COUNT>([&](auto index) {
+      constexpr int I = decltype(index)::VALUE;
+      const typename Store::template Out<I> out;
+      tile.out[I] = I == 0 && IN_PLACE ? tile.in[0]
+                                       : take_for(out, job.out_plane[I]) + shift_for(out, job.out[I]);
+    });
+    tile.initial = take_for(typename Load::Initial(), job.initial_plane);
+  }
+  if (Options::HEADS == OFFSETS) tile.edges = take(2 * (tile.segments + 1));
+  tile.results = end;
+}
+
+// The whole first warp calls. Lane 0 finds the block's own tile, and lane 1 a later one.
+template <class Op, class Load, class Store, class Options>
+__device__ __forceinline__ void locate_tile(const TileScan &job) {
+  const bool refused = job.first_bad && *job.first_bad != NONE_BAD, own = threadIdx.x == 0;
+  const unsigned ticket = __shfl_sync(ALL_LANES, own ? next_ticket(job.chain) : 0, 0);
+  const Extent extent = extent_of<Options>(job, own ? ticket : min(ticket + job.tickets_ahead, gridDim.x - 1));
+  if (threadIdx.x == 1) tile_header().later = extent;
+  if (!own) return;
+  Tile tile = {extent};
+  tile.refused = refused || tile.columns <= job.overlap;
+  place_rows<Options>(job, tile);
+  place_planes<Op, Load, Store, Options>(job, tile);
+  tile_header().tile = tile;
+}
+
+}  // namespace pgc

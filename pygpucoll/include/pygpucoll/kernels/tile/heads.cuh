@@ -1,0 +1,150 @@
+// Where a tile's lanes and segments meet: a bitmap in shared memory, in the order of the scan.
+//
+// A scan has a bit for each head, and maybe one after its last row. A reduction has a bit for the
+// last row of each segment instead. Where segments must be told apart, the bits are numbered.
+#pragma once
+
+#include "pygpucoll/kernels/tile/planes.cuh"
+
+namespace pgc {
+
+// A bit for each of the 32 rows from `row`, which is above -32: whether a segment starts there.
+template <Heads HEADS>
+__device__ __forceinline__ unsigned starts_from(const TileScan &job, int64_t row) {
+  const int64_t n = job.offsets.n.value, missing = row < 0 ? -row : 0;
+  int64_t phase = divide(row + missing, job.offsets.n).remainder;
+  const int64_t wait = phase ? n - phase : 0;
+  unsigned bits = wait < 32 ? job.regular_heads << wait : 0;
+#pragma unroll 1
+  for (int64_t at = 0; HEADS == BITS && at < 32; at += n - phase, phase = 0)
+    bits |= bits_from(job.heads.bits, phase) << at;
+  return bits << missing;
+}
+
+template <class Options>
+struct Bitmap {
+  static constexpr Heads HEADS = Options::HEADS;
+  static constexpr uint16_t NO_EDGE = 0xffff;
+
+  const TileScan &job;
+  Tile &tile;
+
+  const int thread = static_cast<int>(threadIdx.x);
+  unsigned *const words = shared_at<unsigned>(job.memory.bitmap);
+  uint16_t *const ranks = shared_at<uint16_t>(job.memory.ranks);
+
+  // Each thread has a few neighbouring words.
+  template <class Visit>
+  __device__ __forceinline__ void each_word(Visit visit) const {
+    const int share = (job.words + THREADS - 1) / THREADS;
+#pragma unroll 1
+    for (int word = thread * share; word < min((thread + 1) * share, job.words); word++) visit(word);
+  }
+
+  // With OFFSETS the whole block calls this first, and owes a barrier.
+  __device__ __forceinline__ void clear() const {
+    each_word([&](int word) { words[word] = 0; });
+  }
+
+  // The whole block calls, and owes a barrier. With EDGES, each segment's bit can be asked for.
+  template <bool EDGES>
+  __device__ __forceinline__ void mark() const {
+    if constexpr (HEADS == OFFSETS) {
+      mark_offsets<EDGES>();
+    } else {
+      const int64_t origin = tile.first_row - tile.lead;
+      each_word([&](int word) {
+        const int low = tile.first_bit - 32 * word, high = tile.last_bit - 32 * word;
+        unsigned bits = 0;
+        if (high >= 0) {
+          bits = Options::REVERSE ? __brev(starts_from<HEADS>(job, origin + tile.span - 32 * word - 31))
+                                  : starts_from<HEADS>(job, origin + 32 * word + Options::REDUCES);
+          bits &= ~0U << max(low, 0) & ~0U >> max(31 - high, 0);
+        }
+        words[word] = bits;
+      });
+    }
+  }
+
+  // The row of the tile at which one of its segments starts. Unchecked offsets may give anything.
+  __device__ __forceinline__ int start_of(int segment) const {
+    const Offsets &offsets = job.offsets;
+    Division<int64_t> place = {0, tile.first_segment + segment};
+    if (offsets.repeats) place = divide(place.remainder, offsets.count);
+    const unsigned low = *reinterpret_cast<const unsigned *>(offsets.data + place.remainder * offsets.size);
+    return static_cast<int>(low + static_cast<unsigned>(place.quotient * offsets.n.value - tile.first_row));
+  }
+
+  // A segment's edge is its bit, if it has one: an empty segment has none.
+  template <bool EDGES>
+  __device__ __forceinline__ void mark_offsets() const {
+    constexpr bool BY_ENDS = Options::REVERSE || Options::REDUCES;
+    const int segments = tile.segments, rows = tile.rows;
+    struct Bounds {
+      int begin, end;
+    };
+    const auto read = [&](int i) {
+      return Bounds{start_of(i), BY_ENDS || i < segments ? start_of(i + 1) : INT32_MAX};
+    };
+    in_batches<4>(thread, segments + !BY_ENDS, THREADS, read, [&](int i, Bounds bounds) {
+      if (i == 0 && tile.continues) bounds.begin = -1;
+      const int row = clamp(BY_ENDS ? bounds.end : bounds.begin, -1, rows + 1);
+      const int bit = Options::REVERSE ? tile.end - row : tile.begin + row - Options::REDUCES;
+      const bool has_edge = bounds.begin < bounds.end && bit >= tile.first_bit && bit <= tile.last_bit;
+      if (has_edge) atomicOr(words + (bit >> 5), 1U << (bit & 31));
+      if (EDGES) shared_at<uint16_t>(tile.edges)[i] = has_edge ? bit : NO_EDGE;
+    });
+    const Extent &later = tile_header().later;
+    if (!job.offsets.repeats)
+      prefetch_bytes(job.offsets.data + later.first_segment * job.offsets.size, later.segments * job.offsets.size);
+  }
+
+  // Numbers the bits, and returns how many there are. The whole block calls, and owes a barrier.
+  __device__ __forceinline__ int number() const {
+    int mine = 0, all = 0;
+    each_word([&](int word) { mine += __popc(words[word]); });
+    int rank = pygpucoll::block_exclusive_scan(mine, 0, [](int a, int b) { return a + b; }, tile_header().counts, &all);
+    each_word([&](int word) {
+      ranks[word] = static_cast<uint16_t>(rank);
+      rank += __popc(words[word]);
+    });
+    return all;
+  }
+
+  // How many bits come before one.
+  __device__ __forceinline__ int rank_of(int bit) const {
+    return ranks[bit >> 5] + __popc(words[bit >> 5] & ((1U << (bit & 31)) - 1));
+  }
+
+  // That of a segment's edge, or -1.
+  __device__ __forceinline__ int rank_of_segment(int segment) const {
+    const uint16_t edge = shared_at<uint16_t>(tile.edges)[segment];
+    return edge == NO_EDGE ? -1 : rank_of(edge);
+  }
+
+  // The last bit from `low` to `high`, or -1.
+  __device__ __forceinline__ int last_between(int low, int high) const {
+    int word = high >> 5;
+    unsigned bits = words[word] & ~0U >> (~high & 31);
+    while (!bits && word > low >> 5) bits = words[--word];
+    const int bit = 32 * word + 31 - __clz(static_cast<int>(bits));
+    return bit >= low ? bit : -1;
+  }
+
+  // Without offsets, a reduction's tile has yet to learn its first segment. A whole warp calls.
+  __device__ __forceinline__ void find_first_segment() const {
+    const int64_t row = tile.first_row - tile.first_lane * job.offsets.n.value;
+    int64_t ended = 0;
+    if constexpr (HEADS == BITS) {
+      const int64_t page = row / PAGE_ROWS, word = page * PAGE_WORDS + thread % 32;
+      const int64_t wanted = row + 1 - 32 * word;
+      const unsigned bits = wanted > 0 ? job.heads.bits[word] << (wanted < 32 ? 32 - wanted : 0) : 0;
+      ended = job.heads.ranks[page] + pygpucoll::warp_reduce(__popc(bits), [](int a, int b) { return a + b; });
+    }
+    if (thread % 32 != 0) return;
+    tile.first_segment = tile.first_lane * job.offsets.count.value + ended;
+    tile.continues = (starts_from<HEADS>(job, tile.first_row) & 1) == 0;
+  }
+};
+
+}  // namespace pgc

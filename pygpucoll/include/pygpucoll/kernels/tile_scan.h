@@ -1,0 +1,69 @@
+// The parameters of tile_scan.cuh.
+#pragma once
+
+#include "pygpucoll/kernels/segments.h"
+
+namespace pgc {
+
+// Where heads come from: every n rows, that and the bits of a HeadIndex, or offsets.
+enum Heads { REGULAR, BITS, OFFSETS };
+
+// What a tile can ask L2 to fetch of a later one: all from its first element to its last, or each row.
+enum class Fetch { NOTHING, SPAN, EACH_ROW };
+
+// An operand's place in shared memory, and how threads share the work of moving it.
+struct Plane {
+  int pitch, step;  // bytes to the next row and column; 0 where all are alike
+  // ELEMENTS: threads form a grid of `across` columns by `down` rows.
+  int across, down;
+  bool transposed;       // neighbouring threads take neighbouring rows
+  Divisor32 neighbours;  // `down` if transposed, else `across`. With ROWS, the vectors in a row.
+  bool ragged;           // ROWS: they may begin or end off the 16-byte grid
+  Fetch fetch;
+};
+
+// The runs of a column are folded in bands of this many, and then the bands.
+constexpr int BAND = 16;
+
+// How many groups a lane of the look-back can watch.
+PGC_CONSTANT int groups_per_lane(int accumulator_bytes) { return accumulator_bytes <= 8 ? 2 : 1; }
+
+// A strip's descriptors fill whole 128-byte lines, unless it has only a few.
+PGC_CONSTANT int descriptor_columns(int columns) { return columns < 8 ? columns : (columns + 7) & ~7; }
+
+// Shared memory begins with a header of this size. Each plane takes up to PLANE_MARGIN more bytes
+// than its rows do.
+constexpr int TILE_HEADER_BYTES = 512, PLANE_MARGIN = 48;
+
+// The views' rows are the job's. Those of an operand that is BY_LANE count the outer indices, and
+// those of one that is BY_SEGMENT, and of a reduction's outputs, count all their segments.
+struct TileScan : Operands {
+  int64_t rows, columns, segments;  // of the whole job
+  int tile_rows, tile_columns;
+  // Neighbouring strips both scan this many columns, or none, so that each can write whole sectors.
+  int overlap;
+  int runs, run_rows;  // in a column of a tile, one for each thread. With OFFSETS their rows vary.
+  Divisor32 batch_strips, positions;  // tickets count through strips, positions, then batches
+  Divisor32 run_columns;              // tile_columns
+  Divisor32 lane_rows;                // n, or 2^30 if that is less
+  int tickets_ahead;                  // how far to prefetch
+  bool chained;                       // lanes span tiles
+  int64_t first_output;  // if not 0, each lane's start is written too, so far from its first output
+  Plane in_plane[PGC_MAX_INPUTS], out_plane[PGC_MAX_OUTPUTS], initial_plane;
+  struct {
+    int runs, bands, before, bitmap, ranks, planes;
+  } memory;    // in bytes, from the start of shared memory
+  int words;   // of the bitmap
+  int listed;  // how many results a reduction by BITS has room for at a time
+  Carry carry;
+  Chain chain;
+
+  unsigned regular_heads;  // every nth bit
+  HeadIndex heads;
+  Offsets offsets;  // its sizes are always set
+  int segment_weight;
+  const Cut *cuts;            // with offsets: one more than there are positions
+  const uint64_t *first_bad;  // of their check, if there is one
+};
+
+}  // namespace pgc
