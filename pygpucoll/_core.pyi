@@ -1,5 +1,7 @@
 from pygpucoll._types import Array, Axis, DType, Operator, Stream
 
+CUDA_RUNTIME: int  # its version, as 13000; 0 without CUDA
+
 def reduce(
     a: Array,
     op: Operator = ...,

@@ -79,7 +79,7 @@ class Nvrtc:
 
 
 def options():
-    folders = [pygpucoll.get_include(), FOLDER, build.ROOT / "csrc", build.ROOT / "examples"]
+    folders = [pygpucoll.get_include(), FOLDER, build.ROOT / "examples"]
     return ["--std=c++17", *(f"-I{folder}" for folder in folders)]
 
 

@@ -15,7 +15,7 @@ typedef enum {
 } pgc_status;
 
 typedef struct {
-  char detail[320];
+  char detail[1024];  // room for a compiler's first complaints
 } pgc_error;
 
 // Writes the sentence to `error` and returns `status`.

@@ -1,4 +1,5 @@
 // The CUDA back end of a build without CUDA. It replaces every other file in this folder.
+#include "cuda/compile/compiler.h"
 #include "cuda/gpu.h"
 
 static pgc_status absent(pgc_error *error) {
@@ -10,6 +11,8 @@ static pgc_status absent(pgc_error *error) {
 int pgc_gpu_runtime_version(void) { return 0; }
 
 const char *pgc_gpu_architectures(void) { return ""; }
+
+void pgc_gpu_use_compiler(pgc_compiler *compiler) { (void)compiler; }
 
 pgc_status pgc_gpu_count(int *count, pgc_error *error) {
   *count = 0;

@@ -2,6 +2,7 @@
 // _core.pyi. PyArg_ParseTuple would take longer than a small scan.
 #define PGC_IMPORTS_NUMPY
 #include "python/call.h"
+#include "python/compiler.h"
 #include "python/torch.h"
 
 #include "cpu/cpu.h"
@@ -153,5 +154,9 @@ static bool make_objects(void) {
 PyMODINIT_FUNC PyInit__core(void) {
   static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "pygpucoll._core", .m_size = -1,
                                    .m_methods = functions};
-  return PyArray_ImportNumPyAPI() == 0 && make_objects() ? PyModule_Create(&definition) : NULL;
+  if (PyArray_ImportNumPyAPI() < 0 || !make_objects() || !pgc_offer_compiler()) return NULL;
+  PyObject *module = PyModule_Create(&definition);
+  if (module && PyModule_AddIntConstant(module, "CUDA_RUNTIME", pgc_gpu_runtime_version()) < 0)
+    Py_CLEAR(module);
+  return module;
 }

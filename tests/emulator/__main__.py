@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 
-from .build import ROOT, build_package
+from .build import COMPILER, ROOT, build_package
 
 RUNTIMES = {"address": "libasan.so", "thread": "libtsan.so"}
 
@@ -34,7 +34,8 @@ def main():
 
     folder = build_package(options.sanitize)
     environment = os.environ | {
-        "PYTHONPATH": f"{folder}{os.pathsep}{ROOT / 'tests'}",
+        "PYTHONPATH": os.pathsep.join(map(str, [folder, COMPILER, ROOT / "tests"])),
+        "PYGPUCOLL_CACHE": os.environ.get("PYGPUCOLL_CACHE") or f"{ROOT}/build/emulator-cache",
         "PYTHONSAFEPATH": "1",  # or the checkout's own package would come first
         "EMULATOR_SEED": str(options.seed),
     }

@@ -14,7 +14,7 @@ __device__ inline char *shared_memory() {
   return memory;
 }
 #else
-#include "cuda/primitives.cuh"
+#include "pygpucoll/device/primitives.cuh"
 
 #define EXPORT extern "C" __attribute__((visibility("default")))
 #define KERNEL EXPORT __global__ __launch_bounds__(1024) void

@@ -24,6 +24,7 @@ enum { PGC_MAX_KEY_BYTES = 512 };
 
 // Sets `kernel` to what cudaLaunchKernel takes, for the launcher's device. It may use up to
 // `launcher->most_shared_bytes` of dynamic shared memory. Any thread may call, without the GIL.
+// If the kernel cannot be compiled, it gives PGC_EXPLAINED.
 cudaError_t pgc_find_kernel(const char *key, const pgc_launcher *launcher, const void **kernel);
 
 #ifdef __cplusplus

@@ -41,17 +41,33 @@ struct alignas(16) uint4 {
 inline uint2 make_uint2(unsigned x, unsigned y) { return {x, y}; }
 inline uint4 make_uint4(unsigned x, unsigned y, unsigned z, unsigned w) { return {x, y, z, w}; }
 
+namespace emulator {
+
 // Only for kernels that take one parameter.
 template <class Parameters>
-cudaError_t cudaLaunchKernel(void (*kernel)(Parameters), dim3 blocks, dim3 threads,
-                             void **arguments, size_t shared_bytes, cudaStream_t stream) {
+Kernel describe(void (*kernel)(Parameters)) {
   static_assert(sizeof(Parameters) <= 4096, "more than every GPU can be passed");
   const auto call = [](void *erased, const void *copy) {
     reinterpret_cast<void (*)(Parameters)>(erased)(*static_cast<const Parameters *>(copy));
   };
-  return emulator::launch({call, reinterpret_cast<void *>(kernel), blocks, threads, shared_bytes},
-                          arguments[0], sizeof(Parameters), stream);
+  return {call, reinterpret_cast<void *>(kernel), sizeof(Parameters), __ehdr_start, _end};
 }
+
+}  // namespace emulator
+
+template <class Parameters>
+cudaError_t cudaLaunchKernel(void (*kernel)(Parameters), dim3 blocks, dim3 threads,
+                             void **arguments, size_t shared_bytes, cudaStream_t stream) {
+  return emulator::launch({emulator::describe(kernel), blocks, threads, shared_bytes}, arguments[0],
+                          stream);
+}
+
+// The stand-in for NVRTC ends each program with this, for cudaLibraryGetKernel to call.
+#define EMULATOR_ENTRY_NAMED(name)                                                              \
+  extern "C" [[gnu::visibility("default")]] emulator::Kernel describe_pygpucoll_##name() { \
+    return emulator::describe(pygpucoll_##name);                                                \
+  }
+#define EMULATOR_ENTRY(name) EMULATOR_ENTRY_NAMED(name)
 
 // Synchronisation
 

@@ -3,11 +3,11 @@
 
 #include <cuda_runtime_api.h>
 
-struct dim3 {
-  unsigned x, y, z;
-  constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
-};
+// The linker's bounds of the library that names them.
+extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[], _end[];
 
+// The product's kernels are in libraries of their own.
+#pragma GCC visibility push(default)
 namespace emulator {
 
 // A thread never sees these change, so the compiler may keep them across a switch.
@@ -42,12 +42,19 @@ void finish_copies();
 void check_mapped(const void *address);
 void check_aligned(const void *address, size_t alignment);
 
+struct Kernel {
+  void (*call)(void *function, const void *parameters);
+  void *function;
+  size_t parameter_bytes;
+  const char *library_start, *library_end;  // which hold its constants
+};
+
 struct Launch {
-  void (*call)(void *kernel, const void *parameters);
-  void *kernel;
+  Kernel kernel;
   dim3 blocks, threads;
   size_t shared_bytes;
 };
-cudaError_t launch(const Launch &launch, const void *parameters, size_t bytes, cudaStream_t stream);
+cudaError_t launch(const Launch &launch, const void *parameters, cudaStream_t stream);
 
 }  // namespace emulator
+#pragma GCC visibility pop

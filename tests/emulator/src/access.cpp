@@ -6,9 +6,6 @@
 #include "grid.h"
 #include "runtime.h"
 
-// The linker's bounds of this library, which holds the kernels' constants.
-extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[], _end[];
-
 namespace emulator {
 namespace {
 
@@ -26,9 +23,10 @@ size_t distance(const void *start, const void *address) {
 }
 
 [[noreturn]] void refuse(const Request &request, const std::string &why) {
-  fail_kernel(format("%s, in a %zu-byte %s (addr2line -Cipe LIBRARY %#zx)", why.c_str(),
+  const Kernel &kernel = running_kernel();
+  fail_kernel(format("%s, in a %zu-byte %s (addr2line -Cipe %s %#zx)", why.c_str(),
                      request.bytes, request.kind == Kind::READ ? "read" : "write",
-                     distance(__ehdr_start, request.code) - 1));
+                     file_of(kernel).c_str(), distance(kernel.library_start, request.code) - 1));
 }
 
 bool is_ordered(Access earlier, const Thread &self) {
@@ -80,11 +78,10 @@ void check_global(const Request &request) {
 
 [[gnu::noinline]] void check_outside_stack(const Request &request) {
   const size_t offset = distance(current->block->shared.data(), request.address);
-  const bool is_constant = request.address >= __ehdr_start && request.address < _end;
   constexpr size_t NEAR = 64;  // an index just before the start is still meant for shared memory
   if (offset + NEAR < SHARED_LIMIT + NEAR) {
     check_shared(request, offset);
-  } else if (!is_constant && !is_parameter(request.address)) {
+  } else if (!is_constant(request.address)) {
     check_global(request);
   }
 }
@@ -133,6 +130,7 @@ void finish_copies() {
 }
 
 // The compiler's instrumentation calls the rest; see include/cuda_runtime.h.
+#pragma GCC visibility push(default)
 extern "C" {
 
 #define EMULATOR_HOOKS(bytes)                                          \
@@ -165,5 +163,6 @@ void emulator_misaligned(const Site *site, const void *address) {
   __builtin_trap();
 }
 }
+#pragma GCC visibility pop
 
 }  // namespace emulator

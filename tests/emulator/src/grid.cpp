@@ -3,7 +3,6 @@
 #include "grid.h"
 
 #include <sys/mman.h>
-#include <map>
 
 #include <algorithm>
 #include <memory>
@@ -24,7 +23,6 @@ constexpr uint64_t POLLS_OF_A_TURN = 256, POLLS_OF_A_DEADLOCK = 50000;
 struct Grid {
   Launch launch;
   const char *parameters;
-  size_t parameter_bytes;
   uint64_t changes;  // of anything that a polling block could be waiting for
   bool failed;
   void *scheduler;
@@ -56,7 +54,7 @@ char *stack_for(size_t slot, unsigned rank) {
 }
 
 void run_thread() {
-  grid.launch.call(grid.launch.kernel, grid.parameters);
+  grid.launch.kernel.call(grid.launch.kernel.function, grid.parameters);
   current->state = Thread::State::ENDED;
   current->block->ended++;
   suspend();
@@ -104,8 +102,8 @@ void fail_grid(const std::string &what) {
 
 }  // namespace
 
-void run_grid(const Launch &launch, const void *parameters, size_t parameter_bytes) {
-  grid = {launch, static_cast<const char *>(parameters), parameter_bytes, 0, false, nullptr};
+void run_grid(const Launch &launch, const void *parameters) {
+  grid = {launch, static_cast<const char *>(parameters), 0, false, nullptr};
   std::vector<unsigned> unstarted(volume(launch.blocks));
   std::iota(unstarted.begin(), unstarted.end(), 0);
   const size_t room = resident_blocks() ? resident_blocks() : 1 + random_below(5);
@@ -144,8 +142,12 @@ void run_grid(const Launch &launch, const void *parameters, size_t parameter_byt
   }
 }
 
-bool is_parameter(const void *address) {
-  return address >= grid.parameters && address < grid.parameters + grid.parameter_bytes;
+const Kernel &running_kernel() { return grid.launch.kernel; }
+
+bool is_constant(const void *address) {
+  const Kernel &kernel = grid.launch.kernel;
+  return (address >= grid.parameters && address < grid.parameters + kernel.parameter_bytes) ||
+         (address >= kernel.library_start && address < kernel.library_end);
 }
 
 void suspend() { emulator_switch(&current->stack_pointer, grid.scheduler); }
@@ -180,30 +182,17 @@ dim3 grid_shape() { return grid.launch.blocks; }
 char *shared_memory() { return current->block->shared.data(); }
 bool flip_coin() { return random_below(2) != 0; }
 
-static std::map<const void *, size_t> raised_limits;
-
-cudaError_t launch(const Launch &launch, const void *parameters, size_t bytes,
-                   cudaStream_t stream) {
+cudaError_t launch(const Launch &launch, const void *parameters, cudaStream_t stream) {
   return fallible([&] {
     const unsigned threads = volume(launch.threads), blocks = volume(launch.blocks);
     if (threads < 1 || threads > 1024 || blocks < 1 || blocks > INT32_MAX) {
       return cudaErrorInvalidConfiguration;
     }
-    if (launch.shared_bytes > std::max(DEFAULT_SHARED_LIMIT, raised_limits[launch.kernel]))
-      return cudaErrorInvalidValue;
+    if (launch.shared_bytes > shared_limit(launch.kernel)) return cudaErrorInvalidValue;
     const auto *start = static_cast<const char *>(parameters);
-    return enqueue(stream, [launch, copy = std::vector<char>(start, start + bytes)] {
-      run_grid(launch, copy.data(), copy.size());
-    });
+    const std::vector<char> copy(start, start + launch.kernel.parameter_bytes);
+    return enqueue(stream, [launch, copy] { run_grid(launch, copy.data()); });
   });
 }
 
 }  // namespace emulator
-
-cudaError_t cudaFuncSetAttribute(const void *kernel, cudaFuncAttribute /*attribute*/, int value) {
-  return emulator::fallible([&] {
-    if (static_cast<size_t>(value) > emulator::SHARED_LIMIT) return cudaErrorInvalidValue;
-    emulator::raised_limits[kernel] = value;
-    return cudaSuccess;
-  });
-}

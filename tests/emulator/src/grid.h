@@ -65,8 +65,15 @@ struct Block {
 [[gnu::tls_model("initial-exec")]] extern __thread Thread *current;
 
 // Runs a kernel to its end or its first failure.
-void run_grid(const Launch &launch, const void *parameters, size_t parameter_bytes);
-bool is_parameter(const void *address);
+void run_grid(const Launch &launch, const void *parameters);
+const Kernel &running_kernel();
+// Whether an address is in that kernel's parameters or its library.
+bool is_constant(const void *address);
+
+// The dynamic shared memory that a kernel may have on the current device.
+size_t shared_limit(const Kernel &kernel);
+// A file for addr2line. A library that was loaded from memory is written out for it.
+std::string file_of(const Kernel &kernel);
 
 // Stops the current thread until someone calls wake() on it.
 void suspend();

@@ -1,0 +1,104 @@
+"""NVIDIA's run-time compiler. It is loaded only to compile, since a cached kernel must be quick.
+
+The build runs this file too, so it imports nothing of ours.
+"""
+
+import ctypes
+import functools
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+
+def requirement(major: int) -> str:
+    """The wheel for a build by that CUDA. Code from a later one could be too new for the driver.
+
+    Any minor version will do, because PyTorch, CuPy and JAX each pin their own.
+    """
+    return "nvidia-cuda-nvrtc-cu12" if major == 12 else f"nvidia-cuda-nvrtc=={major}.*"
+
+
+class Nvrtc:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with open(path, "rb") as file:
+            # Its size and ELF headers tell one build from another, wherever it is installed.
+            self.identity = (os.fstat(file.fileno()).st_size, file.read(4096))
+
+    @classmethod
+    def find(cls, major: int) -> "Nvrtc":
+        """From NVIDIA's wheel, or else from a conda environment or a toolkit."""
+        inside = "nvidia/cuda_nvrtc/lib" if major == 12 else f"nvidia/cu{major}/lib"
+        folders = [f"{entry}/{inside}" for entry in sys.path if os.path.isabs(entry)]
+        toolkit = os.environ.get("CUDA_HOME") or "/usr/local/cuda"
+        folders += [f"{sys.prefix}/lib", f"{toolkit}/lib64"]
+        for folder in folders:
+            if os.path.isfile(path := Path(folder, f"libnvrtc.so.{major}")):
+                return cls(path)
+        raise RuntimeError(
+            f"NVRTC {major}, which compiles pygpucoll's GPU kernels, was not found; "
+            f"install it with: pip install '{requirement(major)}'"
+        )
+
+    @functools.cached_property
+    def _library(self) -> ctypes.CDLL:
+        try:
+            library = ctypes.CDLL(str(self.path))
+            # NVRTC opens this by its bare name, and not every release looks in its own folder.
+            for builtins in self.path.parent.glob("libnvrtc-builtins.so.*.*"):
+                ctypes.CDLL(str(builtins))
+        except OSError as error:
+            raise RuntimeError(f"NVRTC could not be loaded; install it again: {error}") from None
+        library.nvrtcGetErrorString.restype = ctypes.c_char_p
+        return library
+
+    def _call(self, function: str, *arguments: Any) -> None:
+        if result := getattr(self._library, function)(*arguments):
+            raise RuntimeError(f"{function}: {self._library.nvrtcGetErrorString(result).decode()}")
+
+    def _fetch(self, what: str, program: ctypes.c_void_p) -> bytes:
+        size = ctypes.c_size_t()
+        self._call(f"nvrtcGet{what}Size", program, ctypes.byref(size))
+        buffer = ctypes.create_string_buffer(size.value)
+        self._call(f"nvrtcGet{what}", program, buffer)
+        return buffer.raw
+
+    def version(self) -> tuple[int, int]:
+        major, minor = ctypes.c_int(), ctypes.c_int()
+        self._call("nvrtcVersion", ctypes.byref(major), ctypes.byref(minor))
+        return major.value, minor.value
+
+    def architectures(self) -> list[int]:
+        count = ctypes.c_int()
+        self._call("nvrtcGetNumSupportedArchs", ctypes.byref(count))
+        numbers = (ctypes.c_int * count.value)()
+        self._call("nvrtcGetSupportedArchs", numbers)
+        return list(numbers)
+
+    def compile(self, source: str, options: list[str], architecture: int) -> bytes:
+        """Machine code; or for a GPU that is newer than NVRTC, PTX for its driver to finish."""
+        known = self.architectures()
+        target = max((number for number in known if number <= architecture), default=architecture)
+        native = target == architecture
+        options = [*options, f"-arch={'sm' if native else 'compute'}_{target}"]
+        # By default it changes the whole process's stack limit while it runs.
+        options.append("--modify-stack-limit=false")
+        if self.version() >= (12, 4):
+            options.append("--minimal")  # no textures or launches from the GPU, so a quicker start
+        if self.version() >= (12, 9):
+            options.append("--no-cache")  # its own, which would start CUDA and keep a second copy
+        program = ctypes.c_void_p()
+        self._call(
+            "nvrtcCreateProgram", ctypes.byref(program), source.encode(), b"kernel", 0, None, None
+        )
+        try:
+            words = (ctypes.c_char_p * len(options))(*map(os.fsencode, options))
+            try:
+                self._call("nvrtcCompileProgram", program, len(words), words)
+            except RuntimeError as error:
+                log = self._fetch("ProgramLog", program).rstrip(b"\0\n").decode(errors="replace")
+                raise RuntimeError(log or str(error)) from None
+            return self._fetch("CUBIN" if native else "PTX", program)
+        finally:
+            self._call("nvrtcDestroyProgram", ctypes.byref(program))
