@@ -32,7 +32,8 @@ def info() -> dict[str, Any]:
             problem that keeps the kernels from running on it, or None.
         no_gpu_reason: Why no GPU can be used and what to do about it, or None.
 
-    It starts CUDA, so a process that is forked afterwards cannot use the GPU.
+    It starts CUDA, so a process that is forked afterwards cannot use the GPU. It leaves no
+    context on a GPU that had none.
 
     Example:
         >>> import pygpucoll
@@ -43,7 +44,7 @@ def info() -> dict[str, Any]:
     try:
         gpus = [_describe_gpu(index) for index in range(_core.count_gpus())]
         reason = gpus[0]["problem"] if all(gpu["problem"] for gpu in gpus) else None
-    except RuntimeError as error:
+    except (MemoryError, RuntimeError) as error:
         gpus, reason = [], str(error)
     return {
         "version": __version__,

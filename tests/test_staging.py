@@ -202,20 +202,39 @@ def test_a_signal_handler_may_call_while_the_ring_is_in_use(monkeypatch):
 
 
 @on_gpu_arrays
-def test_pinned_segments_of_gpu_data_may_change_once_the_call_returns(route):
-    def scan_and_spoil(a, offsets, out):
+@pytest.mark.parametrize("pins", ["", "a", "b", "ab", "a b"], ids="pinned: {}".format)
+@pytest.mark.parametrize("name", ["offsets", "initial", "decay"])
+def test_a_host_argument_may_change_once_the_call_returns(route, name, pins):
+    """`pins` lists the ranges that are pinned, by the argument's two pages."""
+    count = 1024
+    a = awkward.values("sum", "float64", (3, count))
+    function, axis, values = {
+        "offsets": ("segmented_scan", 1, np.r_[0, 2 : count + 1]),
+        "initial": ("inclusive_scan", 0, np.arange(count, dtype=float)),
+        "decay": ("linear_recurrence", 0, np.arange(count) % 3 - 1.0),
+    }[name]
+
+    def call_and_spoil(x, out, argument):
         for _ in range(10):  # so that the upload has work to wait behind
-            pygpucoll.inclusive_sum(a, out=out)
-        pygpucoll.segmented_scan(a, offsets=offsets, out=out)
-        offsets[1:-1] = 0
+            pygpucoll.inclusive_sum(x, axis=0, out=out)
+        call(pygpucoll, x, argument, out=out)
+        argument[:] = 0
         return out
 
-    route.on_host = {"offsets"}
-    a = awkward.values("sum", "int64", 3000)
-    segments = awkward.segments("offsets", awkward.lengths("short", len(a)))
-    with pinned(segments["offsets"]) as offsets:
-        result = route.call(scan_and_spoil, a, offsets=offsets, out=np.zeros_like(a))
-    reference.assert_equal(result, reference.segmented_scan(a, **segments))
+    def call(module, x, argument, **options):
+        if name == "decay":
+            return module.linear_recurrence(argument, x, axis=axis, **options)
+        return getattr(module, function)(x, axis=axis, **{name: argument}, **options)
+
+    route.on_host = {"argument"}
+    argument = np.frombuffer(mmap.mmap(-1, values.nbytes), values.dtype)
+    argument[:] = values
+    pages = {"a": argument[: count // 2], "b": argument[count // 2 :], "ab": argument}
+    with contextlib.ExitStack() as stack:
+        for part in pins.split():
+            stack.enter_context(registered(pages[part]))
+        result = route.call(call_and_spoil, a, out=np.zeros_like(a), argument=argument)
+    reference.assert_equal(result, call(reference, a, values))
 
 
 @on_gpu_arrays

@@ -22,6 +22,8 @@ pgc_status pgc_gpu_describe(int device, pgc_gpu_info *info, pgc_error *error) {
 
 pgc_status pgc_gpu_check(int device, pgc_error *error) { return (void)device, absent(error); }
 
+pgc_status pgc_gpu_prepare(int device, pgc_error *error) { return (void)device, absent(error); }
+
 pgc_status pgc_gpu_current(int *device, pgc_error *error) {
   *device = 0;
   return absent(error);
@@ -51,7 +53,7 @@ pgc_status pgc_gpu_count_segments(pgc_segments *segments, int64_t n, pgc_queue q
   return (void)segments, (void)n, (void)queue, absent(error);
 }
 
-void pgc_gpu_free_heads(pgc_segments *segments) { (void)segments; }
+void pgc_gpu_free_heads(pgc_segments *segments, pgc_queue queue) { (void)segments, (void)queue; }
 
 pgc_status pgc_gpu_order_after(pgc_queue queue, uintptr_t producer, pgc_error *error) {
   return (void)queue, (void)producer, absent(error);

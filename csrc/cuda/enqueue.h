@@ -1,5 +1,5 @@
 // The kernels, as the back end's host code sees them. Nothing here waits for the GPU. Scratch
-// memory is taken from the pool and given back in stream order. The stream's device must be
+// memory is taken from the pool and given back in stream order. The stream's context must be
 // current.
 #ifndef PGC_CUDA_ENQUEUE_H
 #define PGC_CUDA_ENQUEUE_H
@@ -17,7 +17,15 @@ typedef struct {
   cudaMemPool_t pool;
   int multiprocessors;
   int shared_bytes;  // of one multiprocessor
+  struct pgc_context *context;
+  int device;
 } pgc_launcher;
+
+// The look-back descriptors that the launcher's stream keeps between calls, zeroed when they were
+// new, and an epoch from 1 to UINT32_MAX / 2 that they have never had. If the stream has none or is
+// capturing, `*words` is NULL and `*epoch` is left alone.
+enum { PGC_KEPT_WORDS = 1 << 15 };
+cudaError_t pgc_kept_descriptors(const pgc_launcher *launcher, uint64_t **words, unsigned *epoch);
 
 // Chains jobs that are pieces of one lane (outer.size is 1, along.size is not 0). Each pointer is
 // NULL or GPU memory with PGC_CARRY_BYTES for each column; the two are different memory.

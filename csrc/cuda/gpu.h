@@ -1,5 +1,5 @@
 // The CUDA back end, as the Python module sees it. Needs no CUDA header. Nothing starts CUDA before
-// the first of these calls, and each leaves the thread's current device as it found it.
+// the first of these calls, and each leaves the thread's context, or its lack of one, as it was.
 #ifndef PGC_CUDA_GPU_H
 #define PGC_CUDA_GPU_H
 
@@ -27,13 +27,17 @@ const char *pgc_gpu_architectures(void);
 // that is too old, no device, or a fork after CUDA was used.
 pgc_status pgc_gpu_count(int *count, pgc_error *error);
 pgc_status pgc_gpu_describe(int device, pgc_gpu_info *info, pgc_error *error);
-// Fails, saying why, unless our kernels can run on that device.
+// Fails, saying why, unless our kernels can run on that device. It leaves no new context there.
 pgc_status pgc_gpu_check(int device, pgc_error *error);
+// The same for a device that is about to be used, whose context it creates and sets up.
+pgc_status pgc_gpu_prepare(int device, pgc_error *error);
+// The device of the thread's context, or 0 if it has none.
 pgc_status pgc_gpu_current(int *device, pgc_error *error);
 // The GPU that owns an address; PGC_BAD_VALUE if none does.
 pgc_status pgc_gpu_owner(const void *address, int *device, pgc_error *error);
 
-// Runs a job on host memory through the GPU. The job is as for pgc_cpu_run.
+// Runs a job on host memory through the GPU. The job is as for pgc_cpu_run. After a failure OUT
+// may be partly written, but nothing is still writing to it.
 pgc_status pgc_gpu_stage(const pgc_job *job, int device, const pgc_workers *workers,
                          pgc_error *error);
 
@@ -53,7 +57,7 @@ pgc_status pgc_gpu_count_segments(pgc_segments *segments, int64_t n, pgc_queue q
                                   pgc_error *error);
 
 // Frees `heads`, if no job has used them up.
-void pgc_gpu_free_heads(pgc_segments *segments);
+void pgc_gpu_free_heads(pgc_segments *segments, pgc_queue queue);
 
 // Makes later work on `queue` wait for what is on `producer` now, without blocking the host.
 pgc_status pgc_gpu_order_after(pgc_queue queue, uintptr_t producer, pgc_error *error);

@@ -39,7 +39,8 @@ typedef struct {
   uint64_t axes;   // bit d: the input's axis d is scanned or reduced
   int axis;        // the only one, or -1 if the input is flattened or several are reduced
 
-  int device;  // -1 for the CPU
+  int device;     // -1 for the CPU
+  bool unforced;  // we chose that GPU for a host array, and the CPU takes over if it fails
   pgc_stream stream;
   pgc_workers workers;
   pgc_absence absence;

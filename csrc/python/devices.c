@@ -42,9 +42,15 @@ static bool requested_device(const pgc_call *call, int *device) {
 static pgc_status find_gpu(int *device, pgc_error *error) {
   PyThreadState *thread = PyEval_SaveThread();
   pgc_status status = *device < 0 ? pgc_gpu_current(device, error) : PGC_OK;
-  if (status == PGC_OK) status = pgc_gpu_check(*device, error);
+  if (status == PGC_OK) status = pgc_gpu_prepare(*device, error);
   PyEval_RestoreThread(thread);
   return status;
+}
+
+// If a GPU failed midway through such a call, the CPU would have no input to start again from.
+static bool overwrites_input(const pgc_call *call) {
+  const pgc_array *in = &call->array[PGC_IN], *out = &call->array[PGC_OUT];
+  return out->owner && pgc_may_overlap(pgc_array_footprint(in), pgc_array_footprint(out));
 }
 
 static bool place_host_input(pgc_call *call, int requested) {
@@ -65,7 +71,8 @@ static bool place_host_input(pgc_call *call, int requested) {
     return requested == CPU || pgc_succeeded(find_gpu(&call->device, &error), &error);
   }
   const bool large = in->size >= staging_threshold / pgc_size_of(in->operand.type);
-  if (!large || find_gpu(&call->device, &error) != PGC_OK) call->device = CPU;
+  call->unforced = large && !overwrites_input(call) && find_gpu(&call->device, &error) == PGC_OK;
+  if (!call->unforced) call->device = CPU;
   return true;
 }
 

@@ -73,9 +73,11 @@ static bool read_tensor(const tensor *source, pgc_array *array) {
   char *data = source->data ? source->data + source->byte_offset : NULL;
   array->operand = (pgc_operand){.data = data, .type = type, .on_gpu = on_gpu};
   array->device = source->device;
+  const bool managed = source->device_type == DEVICE_MANAGED;  // DLPack numbers all of it 0
   return pgc_set_shape(array, source->rank, source->shape, source->strides, pgc_size_of(type)) &&
          (data || array->size == 0 ||
-          pgc_raise(PyExc_ValueError, "%s has elements but no memory", array->name));
+          pgc_raise(PyExc_ValueError, "%s has elements but no memory", array->name)) &&
+         (!managed || pgc_find_device(array));
 }
 
 static const char legacy_owner[] = "pygpucoll.dltensor", versioned_owner[] = "pygpucoll.dltensor_v";

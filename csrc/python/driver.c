@@ -85,7 +85,7 @@ PyObject *pgc_drive(const pgc_arguments *arguments) {
   start(&call, arguments);
   if (!take_steps(&call)) Py_CLEAR(call.result);
   pgc_free_segment_index(&call.job.segments);
-  pgc_gpu_free_heads(&call.job.segments);
+  pgc_gpu_free_heads(&call.job.segments, (pgc_queue){call.device, call.stream.handle});
   for (int which = 0; which < PGC_ARRAYS; which++) pgc_release(&call.array[which]);
   const bool new_array = call.result && !pgc_given(arguments->out) && PyArray_Check(call.result);
   return new_array ? PyArray_Return((PyArrayObject *)call.result) : call.result;

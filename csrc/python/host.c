@@ -68,6 +68,13 @@ bool pgc_retake_gil(pgc_call *call, pgc_status status, const pgc_error *error) {
   return !call->absence.raised && pgc_succeeded(status, error);
 }
 
+// An unforced call's `out` overlaps no input, so the CPU can start again whatever was written.
+static pgc_status stage(pgc_call *call, pgc_error *error) {
+  const pgc_status status = pgc_gpu_stage(&call->job, call->device, &call->workers, error);
+  if (status == PGC_OK || !call->unforced || call->absence.raised) return status;
+  return pgc_cpu_run(&call->job, &call->workers, error);
+}
+
 bool pgc_run_on_host(pgc_call *call) {
   const int64_t read = call->array[PGC_IN].size, written = call->array[PGC_OUT].size;
   if (written == 0) return true;
@@ -75,7 +82,7 @@ bool pgc_run_on_host(pgc_call *call) {
   pgc_error error;
   pgc_status status = PGC_OK;
   if (read && call->device >= 0) {
-    status = pgc_gpu_stage(&call->job, call->device, &call->workers, &error);
+    status = stage(call, &error);
   } else if (read || call->job.reduce) {
     status = pgc_cpu_run(&call->job, &call->workers, &error);
   }

@@ -1,6 +1,7 @@
 #include "cuda/runtime/inputs.h"
 
-#include "cuda/runtime/runtime.h"
+#include <stdlib.h>
+#include <string.h>
 
 // The dimensions in which an input varies, slowest first, with the job's own strides.
 typedef struct {
@@ -89,6 +90,24 @@ static cudaError_t gather(pgc_operand from, const shape *dims, char *to,
   return pgc_enqueue(&job, launcher, (pgc_carry){0}, NULL);
 }
 
+// CUDA may read any host memory as late as the copy's turn, and the caller is free to change it.
+static cudaError_t upload_and_wait(void *to, const void *from, size_t bytes, cudaStream_t stream) {
+  const cudaError_t code = cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, stream);
+  return code != cudaSuccess ? code : cudaStreamSynchronize(stream);
+}
+
+// CUDA refuses a range that runs past the end of what was pinned with its start.
+static cudaError_t upload(void *to, const void *from, size_t bytes, cudaStream_t stream) {
+  cudaError_t code = upload_and_wait(to, from, bytes, stream);
+  if (code != cudaErrorInvalidValue) return code;
+  (void)cudaGetLastError();
+  void *copy = malloc(bytes);
+  if (!copy) return cudaErrorMemoryAllocation;
+  code = upload_and_wait(to, memcpy(copy, from, bytes), bytes, stream);
+  free(copy);
+  return code;
+}
+
 static cudaError_t copy_input(pgc_copies *copies, int input, const pgc_launcher *launcher) {
   pgc_job *job = &copies->job;
   pgc_operand *operand = input == PGC_SEGMENTS_INPUT ? &job->segments.values : &job->operand[input];
@@ -110,12 +129,9 @@ static cudaError_t copy_input(pgc_copies *copies, int input, const pgc_launcher 
   if (thin) return gather(from, &dims, memory, launcher);
   const size_t before = (uintptr_t)from.data - footprint.low;
   operand->data += before;
-  code = cudaMemcpyAsync(memory, from.data - before, span,
-                         from.on_gpu ? cudaMemcpyDeviceToDevice : cudaMemcpyHostToDevice,
+  if (!from.on_gpu) return upload(memory, from.data - before, span, launcher->stream);
+  return cudaMemcpyAsync(memory, from.data - before, span, cudaMemcpyDeviceToDevice,
                          launcher->stream);
-  // CUDA reads pageable memory before it returns, but pinned memory when the copy's turn comes.
-  const bool unread = code == cudaSuccess && !from.on_gpu && pgc_is_pinned(footprint.low);
-  return unread ? cudaStreamSynchronize(launcher->stream) : code;
 }
 
 cudaError_t pgc_copy_inputs(const pgc_job *job, unsigned inputs, const pgc_launcher *launcher,

@@ -1,60 +1,7 @@
 // Queues jobs on GPU arrays. A call waits only where the host must learn something from the GPU.
-#include <pthread.h>
-#include <stdlib.h>
-
 #include "core/segments.h"
 #include "cuda/runtime/inputs.h"
-#include "cuda/runtime/runtime.h"
-
-// Where a kernel leaves one word for a waiting thread. Pinned memory is slow to get, so these are
-// kept: there are as many as there have ever been threads waiting at once.
-typedef struct mailbox {
-  pgc_check check;
-  struct mailbox *next;
-} mailbox;
-
-static mailbox *spare[PGC_MAX_DEVICES];
-static pthread_mutex_t spare_lock = PTHREAD_MUTEX_INITIALIZER;
-
-static cudaError_t make_mailbox(mailbox **made) {
-  mailbox *box = malloc(sizeof *box);
-  if (!box) return cudaErrorMemoryAllocation;
-  void *word;
-  cudaError_t code = cudaHostAlloc(&word, sizeof(uint64_t), cudaHostAllocMapped);
-  if (code == cudaSuccess) {
-    box->check.verdict = word;
-    code = cudaEventCreateWithFlags(&box->check.ready, cudaEventDisableTiming);
-    if (code != cudaSuccess) (void)cudaFreeHost(word);
-  }
-  if (code == cudaSuccess) {
-    *made = box;
-  } else {
-    free(box);
-  }
-  return code;
-}
-
-static cudaError_t take_mailbox(const pgc_visit *visit, mailbox **box) {
-  pthread_mutex_lock(&spare_lock);
-  *box = spare[visit->device];
-  if (*box) spare[visit->device] = (*box)->next;
-  pthread_mutex_unlock(&spare_lock);
-  return *box ? cudaSuccess : make_mailbox(box);
-}
-
-// Waits for the word and gives the mailbox back. `queued` is how the work to write it was queued.
-static cudaError_t collect(const pgc_visit *visit, mailbox *box, cudaError_t queued,
-                           uint64_t *word) {
-  const cudaError_t code = queued != cudaSuccess ? queued : cudaEventSynchronize(box->check.ready);
-  // A kernel that was queued before the failure must not write to the mailbox's next user.
-  if (code != cudaSuccess) (void)cudaStreamSynchronize(visit->launcher.stream);
-  *word = *box->check.verdict;
-  pthread_mutex_lock(&spare_lock);
-  box->next = spare[visit->device];
-  spare[visit->device] = box;
-  pthread_mutex_unlock(&spare_lock);
-  return code;
-}
+#include "cuda/runtime/visit.h"
 
 static pgc_status refuse_capture(const pgc_visit *visit, const char *why, pgc_error *error) {
   enum cudaStreamCaptureStatus capture;
@@ -74,12 +21,12 @@ static pgc_status refuse_captured_upload(const pgc_visit *visit, pgc_error *erro
 static pgc_status enqueue(const pgc_job *job, const pgc_visit *visit, bool check,
                           pgc_error *error) {
   uint64_t verdict = PGC_SEGMENTS_GOOD;
-  mailbox *box = NULL;
-  cudaError_t code = check ? take_mailbox(visit, &box) : cudaSuccess;
+  pgc_mailbox *box = NULL;
+  cudaError_t code = check ? pgc_take_mailbox(&visit->launcher, &box) : cudaSuccess;
   if (box) *box->check.verdict = verdict;
   if (code == cudaSuccess)
     code = pgc_enqueue(job, &visit->launcher, (pgc_carry){0}, box ? &box->check : NULL);
-  if (box) code = collect(visit, box, code, &verdict);
+  if (box) code = pgc_read_mailbox(&visit->launcher, box, code, &verdict);
   if (code != cudaSuccess || verdict == PGC_SEGMENTS_GOOD)
     return pgc_cuda_status(code, "queueing the kernels", error);
   return pgc_bad_segments(&job->segments, job->along.size, (int64_t)verdict, error);
@@ -114,13 +61,17 @@ static pgc_status run(const pgc_job *job, const pgc_visit *visit, bool check, pg
   return free_copies(&copies, visit, status, error);
 }
 
+static void free_heads(pgc_segments *segments, const pgc_visit *visit) {
+  if (segments->heads) (void)cudaFreeAsync(segments->heads, visit->launcher.stream);
+  segments->heads = NULL;
+}
+
 pgc_status pgc_gpu_run(pgc_job *job, pgc_queue queue, bool check, pgc_error *error) {
   pgc_visit visit;
   pgc_status status = pgc_enter(queue, &visit, error);
   if (status != PGC_OK) return status;
   status = run(job, &visit, check, error);
-  if (job->segments.heads) (void)cudaFreeAsync(job->segments.heads, visit.launcher.stream);
-  job->segments.heads = NULL;
+  free_heads(&job->segments, &visit);
   pgc_leave(&visit);
   return status;
 }
@@ -141,13 +92,13 @@ pgc_status pgc_gpu_run_with_first(const pgc_job *scan, const pgc_job *first, pgc
 }
 
 static cudaError_t count_segments(pgc_segments *segments, int64_t n, const pgc_visit *visit) {
-  mailbox *box;
-  cudaError_t code = take_mailbox(visit, &box);
+  pgc_mailbox *box;
+  cudaError_t code = pgc_take_mailbox(&visit->launcher, &box);
   if (code != cudaSuccess) return code;
   code = pgc_enqueue_count(segments, n, &visit->launcher, box->check.verdict);
   if (code == cudaSuccess) code = cudaEventRecord(box->check.ready, visit->launcher.stream);
   uint64_t count;
-  code = collect(visit, box, code, &count);
+  code = pgc_read_mailbox(&visit->launcher, box, code, &count);
   if (code == cudaSuccess) segments->count = (int64_t)count;
   return code;
 }
@@ -169,8 +120,11 @@ pgc_status pgc_gpu_count_segments(pgc_segments *segments, int64_t n, pgc_queue q
   return status;
 }
 
-// The count was waited for, and nothing else has been queued that reads them.
-void pgc_gpu_free_heads(pgc_segments *segments) {
-  if (segments->heads) (void)cudaFree(segments->heads);
-  segments->heads = NULL;
+void pgc_gpu_free_heads(pgc_segments *segments, pgc_queue queue) {
+  pgc_visit visit;
+  pgc_error ignored;
+  if (segments->heads && pgc_enter(queue, &visit, &ignored) == PGC_OK) {
+    free_heads(segments, &visit);
+    pgc_leave(&visit);
+  }
 }

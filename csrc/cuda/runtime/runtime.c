@@ -1,21 +1,11 @@
-// Starts CUDA on first need, keeps each device's memory pool, and explains what goes wrong.
+// Starts CUDA on first need, describes its devices, and explains what goes wrong.
 #include "cuda/runtime/runtime.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 
-// A pool hands unused memory past this back to the driver at the next synchronisation.
-#define POOL_KEEPS_BYTES (UINT64_C(48) << 20)
-
-typedef struct {
-  cudaMemPool_t pool;
-  int multiprocessors, shared_bytes;
-  atomic_bool ready;  // the other members never change once it is set
-} device_state;
-
-static device_state devices[PGC_MAX_DEVICES];
-static pthread_mutex_t setup_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t start_lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_int device_count;  // 0 until CUDA has started
 static atomic_int starts;        // that are under way or have succeeded
 static bool lost;                // written only by the one thread of a new child
@@ -37,7 +27,10 @@ pgc_status pgc_cuda_status(cudaError_t code, const char *doing, pgc_error *error
 
 static void note_fork(void) { lost = atomic_load(&starts) > 0; }
 
-static void watch_forks(void) { (void)pthread_atfork(NULL, NULL, note_fork); }
+// At load, since a fork that is under way does not run a handler that is registered meanwhile.
+__attribute__((constructor)) static void watch_forks(void) {
+  (void)pthread_atfork(NULL, NULL, note_fork);
+}
 
 static pgc_status explain_driver(pgc_error *error) {
   int driver = 0;
@@ -59,6 +52,10 @@ static pgc_status explain_start(cudaError_t code, pgc_error *error) {
   if (code == cudaErrorNoDevice)
     return pgc_fail(error, PGC_DEVICE_FAILED,
                     "the NVIDIA driver sees no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES");
+  if (code == cudaErrorMemoryAllocation)
+    return pgc_fail(error, PGC_DEVICE_FAILED,
+                    "CUDA ran out of memory while starting; it reserves many GiB of address "
+                    "space, so raise any limit on that (ulimit -v)");
   if (code == cudaErrorInitializationError)
     return pgc_fail(error, PGC_DEVICE_FAILED,
                     "CUDA could not start; if this process was forked from one that had used the "
@@ -66,20 +63,24 @@ static pgc_status explain_start(cudaError_t code, pgc_error *error) {
   return status;
 }
 
-// A failure is not remembered, so that one that passes does not cost the process its GPU.
-static pgc_status start(pgc_error *error) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  (void)pthread_once(&once, watch_forks);
-  atomic_fetch_add(&starts, 1);
+static cudaError_t find_devices(void) {
   int count = 0;
   cudaError_t code = cudaGetDeviceCount(&count);
-  if (code == cudaSuccess && count == 0) code = cudaErrorNoDevice;
-  if (code != cudaSuccess) {
-    atomic_fetch_sub(&starts, 1);
-    return explain_start(code, error);
-  }
-  atomic_store(&device_count, count < PGC_MAX_DEVICES ? count : PGC_MAX_DEVICES);
-  return PGC_OK;
+  if (code == cudaSuccess) code = count ? pgc_load_driver() : cudaErrorNoDevice;
+  if (code == cudaSuccess)
+    atomic_store(&device_count, count < PGC_MAX_DEVICES ? count : PGC_MAX_DEVICES);
+  return code;
+}
+
+// A failure is not remembered, so that one that passes does not cost the process its GPU.
+static pgc_status start(pgc_error *error) {
+  atomic_fetch_add(&starts, 1);  // first, so that a child that inherits the lock is lost
+  pthread_mutex_lock(&start_lock);
+  const cudaError_t code = atomic_load(&device_count) ? cudaSuccess : find_devices();
+  pthread_mutex_unlock(&start_lock);
+  if (code == cudaSuccess) return PGC_OK;
+  atomic_fetch_sub(&starts, 1);
+  return explain_start(code, error);
 }
 
 pgc_status pgc_gpu_count(int *count, pgc_error *error) {
@@ -93,7 +94,7 @@ pgc_status pgc_gpu_count(int *count, pgc_error *error) {
   return status;
 }
 
-static pgc_status require_device(int device, pgc_error *error) {
+pgc_status pgc_require_device(int device, pgc_error *error) {
   int count;
   const pgc_status status = pgc_gpu_count(&count, error);
   if (status != PGC_OK || (device >= 0 && device < count)) return status;
@@ -103,7 +104,7 @@ static pgc_status require_device(int device, pgc_error *error) {
 }
 
 pgc_status pgc_gpu_describe(int device, pgc_gpu_info *info, pgc_error *error) {
-  const pgc_status status = require_device(device, error);
+  const pgc_status status = pgc_require_device(device, error);
   if (status != PGC_OK) return status;
   struct cudaDeviceProp properties;
   const cudaError_t code = cudaGetDeviceProperties(&properties, device);
@@ -115,32 +116,28 @@ pgc_status pgc_gpu_describe(int device, pgc_gpu_info *info, pgc_error *error) {
 }
 
 pgc_status pgc_gpu_current(int *device, pgc_error *error) {
-  const pgc_status status = require_device(0, error);
+  const pgc_status status = pgc_require_device(0, error);
   if (status != PGC_OK) return status;
-  return pgc_cuda_status(cudaGetDevice(device), "asking for the current device", error);
+  *device = 0;
+  CUcontext context;
+  cudaError_t code = PGC_DRIVER(current_context, &context);
+  if (code == cudaSuccess && context) code = cudaGetDevice(device);
+  return pgc_cuda_status(code, "asking for the current device", error);
 }
 
 pgc_status pgc_gpu_owner(const void *address, int *device, pgc_error *error) {
-  const pgc_status status = require_device(0, error);
+  const pgc_status status = pgc_require_device(0, error);
   if (status != PGC_OK) return status;
-  struct cudaPointerAttributes attributes;
-  const cudaError_t code = cudaPointerGetAttributes(&attributes, address);
+  pgc_memory memory;
+  const cudaError_t code = pgc_look_up(address, &memory);
   if (code != cudaSuccess) return pgc_cuda_status(code, "looking up an array's GPU", error);
-  if (attributes.type == cudaMemoryTypeUnregistered)
+  if (!memory.type)
     return pgc_fail(error, PGC_BAD_VALUE, "no GPU owns the array's address %p", address);
-  *device = attributes.device;
+  *device = memory.device;
   return PGC_OK;
 }
 
-bool pgc_is_pinned(uintptr_t address) {
-  struct cudaPointerAttributes attributes;
-  if (cudaPointerGetAttributes(&attributes, (const void *)address) == cudaSuccess)
-    return attributes.type == cudaMemoryTypeHost;
-  (void)cudaGetLastError();
-  return false;
-}
-
-static pgc_status probe_kernels(int device, pgc_error *error) {
+pgc_status pgc_require_kernels(int device, pgc_error *error) {
   const cudaError_t code = pgc_probe_kernels();
   const pgc_status status = pgc_cuda_status(code, "loading the kernels", error);
   if (code == cudaErrorUnsupportedPtxVersion) return explain_driver(error);
@@ -153,81 +150,4 @@ static pgc_status probe_kernels(int device, pgc_error *error) {
                   "again with PYGPUCOLL_CUDA_ARCHS=%d%d",
                   PGC_ARCHITECTURES, device, info.name, info.major, info.minor, info.major,
                   info.minor);
-}
-
-// The pool is our own, so that its settings touch no other library's.
-static cudaError_t create_pool(int device, cudaMemPool_t *pool) {
-  const struct cudaMemPoolProps properties = {
-      .allocType = cudaMemAllocationTypePinned,
-      .location = {.type = cudaMemLocationTypeDevice, .id = device}};
-  cudaError_t code = cudaMemPoolCreate(pool, &properties);
-  if (code != cudaSuccess) return code;
-  uint64_t keeps = POOL_KEEPS_BYTES;
-  int ties_streams = 0;  // reusing memory must never make one caller's stream wait for another's
-  code = cudaMemPoolSetAttribute(*pool, cudaMemPoolAttrReleaseThreshold, &keeps);
-  if (code == cudaSuccess)
-    code = cudaMemPoolSetAttribute(*pool, cudaMemPoolReuseAllowInternalDependencies, &ties_streams);
-  if (code != cudaSuccess) (void)cudaMemPoolDestroy(*pool);
-  return code;
-}
-
-static pgc_status set_up(int device, pgc_error *error) {
-  device_state *state = &devices[device];
-  const pgc_status status = probe_kernels(device, error);
-  if (status != PGC_OK) return status;
-  cudaError_t code =
-      cudaDeviceGetAttribute(&state->multiprocessors, cudaDevAttrMultiProcessorCount, device);
-  if (code == cudaSuccess)
-    code = cudaDeviceGetAttribute(&state->shared_bytes, cudaDevAttrMaxSharedMemoryPerMultiprocessor,
-                                  device);
-  if (code == cudaSuccess) code = create_pool(device, &state->pool);
-  atomic_store(&state->ready, code == cudaSuccess);
-  return pgc_cuda_status(code, "setting up the GPU's memory pool", error);
-}
-
-static pgc_status set_up_once(int device, pgc_error *error) {
-  if (atomic_load(&devices[device].ready)) return PGC_OK;
-  pthread_mutex_lock(&setup_lock);
-  const pgc_status status = atomic_load(&devices[device].ready) ? PGC_OK : set_up(device, error);
-  pthread_mutex_unlock(&setup_lock);
-  return status;
-}
-
-pgc_status pgc_enter(pgc_queue queue, pgc_visit *visit, pgc_error *error) {
-  pgc_status status = require_device(queue.device, error);
-  if (status != PGC_OK) return status;
-  visit->device = queue.device;
-  visit->previous_mode = cudaStreamCaptureModeRelaxed;
-  cudaError_t code = cudaGetDevice(&visit->previous_device);
-  if (code == cudaSuccess) code = cudaThreadExchangeStreamCaptureMode(&visit->previous_mode);
-  if (code != cudaSuccess) return pgc_cuda_status(code, "selecting the GPU", error);
-  if (visit->previous_device != queue.device)
-    status = pgc_cuda_status(cudaSetDevice(queue.device), "selecting the GPU", error);
-  if (status == PGC_OK) status = set_up_once(queue.device, error);
-  if (status != PGC_OK) {
-    pgc_leave(visit);
-    return status;
-  }
-  const device_state *state = &devices[queue.device];
-  visit->launcher = (pgc_launcher){(cudaStream_t)queue.stream, state->pool, state->multiprocessors,
-                                   state->shared_bytes};
-  return PGC_OK;
-}
-
-void pgc_leave(pgc_visit *visit) {
-  if (visit->previous_device != visit->device) (void)cudaSetDevice(visit->previous_device);
-  (void)cudaThreadExchangeStreamCaptureMode(&visit->previous_mode);
-}
-
-cudaError_t pgc_settle_on(int device) {
-  enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
-  const cudaError_t code = cudaSetDevice(device);
-  return code != cudaSuccess ? code : cudaThreadExchangeStreamCaptureMode(&mode);
-}
-
-pgc_status pgc_gpu_check(int device, pgc_error *error) {
-  pgc_visit visit;
-  const pgc_status status = pgc_enter((pgc_queue){.device = device}, &visit, error);
-  if (status == PGC_OK) pgc_leave(&visit);
-  return status;
 }

@@ -74,14 +74,13 @@ static void send_in_order(pipeline *self, int loaded_slot, int thread) {
   pthread_mutex_unlock(&self->lock);
 }
 
-static void work(void *argument, int thread) {
-  pipeline *self = argument;
+static cudaError_t move_pieces(pipeline *self, int thread) {
   const pgc_route *route = &self->route;
-  cudaError_t code = thread == 0 ? cudaSuccess : pgc_settle_on(route->ring.device);
+  cudaError_t code = cudaSuccess;
   while (code == cudaSuccess) {
     heed_interrupt(self, thread);
     const int64_t ticket = take_ticket(self);
-    if (ticket < 0) return;
+    if (ticket < 0) break;
     const int slot = (int)(ticket % route->ring.count);
     if (ticket >= route->ring.count) code = pgc_unload(route, &self->trip[slot]);
     if (code == cudaSuccess && ticket < route->cutting.count) {
@@ -89,7 +88,18 @@ static void work(void *argument, int thread) {
       send_in_order(self, slot, thread);
     }
   }
-  stop(self, code, false);
+  return code;
+}
+
+static void work(void *argument, int thread) {
+  pipeline *self = argument;
+  pgc_visit visit;
+  cudaError_t code = pgc_join(self->route.launcher.context->handle, &visit);
+  if (code == cudaSuccess) {
+    code = move_pieces(self, thread);
+    pgc_leave(&visit);
+  }
+  if (code != cudaSuccess) stop(self, code, false);
 }
 
 // After a stop, copies may still be reading and writing the slots and the caller's arrays.
@@ -124,8 +134,9 @@ static pgc_status stage(const pgc_job *job, const pgc_visit *visit, const pgc_wo
   pgc_plan_route(job, route);
   if (route->cutting.count == 0) return PGC_OK;
   const int64_t slots = pgc_most(2 * (int64_t)workers->threads, FEWEST_SLOTS);
-  pgc_status status = pgc_borrow_ring(visit->device, (int)pgc_least(slots, route->cutting.count),
-                                      workers, &route->ring, error);
+  pgc_status status =
+      pgc_borrow_ring(visit->launcher.context, (int)pgc_least(slots, route->cutting.count), workers,
+                      &route->ring, error);
   if (status != PGC_OK) return status;
   route->launcher = visit->launcher;
   route->launcher.stream = route->ring.compute;

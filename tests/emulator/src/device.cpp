@@ -9,7 +9,6 @@
 namespace emulator {
 namespace {
 
-thread_local int device_of_thread;
 thread_local cudaError_t last_error;
 uint64_t random_state;
 unsigned resident;
@@ -24,10 +23,6 @@ int from_environment(const char *name, int otherwise) {
 int device_count() { return from_environment("EMULATOR_DEVICES", 1); }
 int multiprocessors() { return from_environment("EMULATOR_MULTIPROCESSORS", 2); }
 int driver_version() { return from_environment("EMULATOR_DRIVER", CUDART_VERSION); }
-
-cudaError_t check_device(int device) {
-  return device >= 0 && device < device_count() ? cudaSuccess : cudaErrorInvalidDevice;
-}
 
 }  // namespace
 
@@ -52,7 +47,10 @@ uint32_t random_below(uint32_t bound) {
 }
 
 unsigned resident_blocks() { return resident; }
-int current_device() { return device_of_thread; }
+
+cudaError_t check_device(int device) {
+  return device >= 0 && device < device_count() ? cudaSuccess : cudaErrorInvalidDevice;
+}
 
 void report_failure(const std::string &what) {
   (void)std::fprintf(stderr, "emulator: %s\n", what.c_str());
@@ -90,36 +88,23 @@ cudaError_t cudaDriverGetVersion(int *version) {
 }
 
 cudaError_t cudaGetDeviceCount(int *count) {
-  return fallible([&] {
+  const auto start = [&] {
     if (driver_version() < CUDART_VERSION) return cudaErrorInsufficientDriver;
     *count = device_count();
     return *count > 0 ? cudaSuccess : cudaErrorNoDevice;
-  });
-}
-
-cudaError_t cudaGetDevice(int *device) {
-  return fallible([&] {
-    *device = device_of_thread;
-    return cudaSuccess;
-  });
-}
-
-cudaError_t cudaSetDevice(int device) {
-  return fallible([&] {
-    if (check_device(device) == cudaSuccess) device_of_thread = device;
-    return check_device(device);
-  });
+  };
+  return fallible_without_context(start, cudaErrorMemoryAllocation);
 }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int device) {
-  return fallible([&] {
+  return fallible_without_context([&] {
     *properties = {"emulator", size_t{1} << 30, 9, 0};
     return check_device(device);
   });
 }
 
 cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr attribute, int device) {
-  return fallible([&] {
+  return fallible_without_context([&] {
     *value = attribute == cudaDevAttrMultiProcessorCount ? multiprocessors() : 1;
     if (attribute == cudaDevAttrMaxSharedMemoryPerMultiprocessor) *value = 228 * 1024;
     return check_device(device);

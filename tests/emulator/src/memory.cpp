@@ -19,6 +19,7 @@ constexpr size_t LARGEST_ALLOCATION = size_t{1} << 30;
 
 std::map<const void *, Allocation> allocations;
 size_t pools;
+unsigned long long last_id;
 
 cudaError_t allocate(void **address, size_t bytes, cudaMemoryType type) {
   *address = nullptr;
@@ -26,7 +27,9 @@ cudaError_t allocate(void **address, size_t bytes, cudaMemoryType type) {
   char *start = static_cast<char *>(operator new(bytes, ALIGNMENT));
   std::memset(start, POISON, bytes);
   std::vector<uint8_t> written(type == cudaMemoryTypeDevice ? bytes : 0);
-  allocations[start] = {start, bytes, type, current_device(), true, true, std::move(written)};
+  const CUctx_st &context = current_context();
+  allocations[start] = {start,      bytes,    type, context.device, true, true, std::move(written),
+                        context.id, ++last_id};
   *address = start;
   return cudaSuccess;
 }
@@ -45,6 +48,7 @@ cudaError_t release(void *address, cudaMemoryType type, bool owned) {
 
 cudaError_t wait_and_release(void *address, cudaMemoryType type, bool owned) {
   const Lock lock(mutex());
+  current_context();
   finish_all_streams();
   return raise(release(address, type, owned));
 }
@@ -95,6 +99,13 @@ Allocation *find_allocation(const void *address, size_t bytes) {
 
 size_t live_allocations() { return allocations.size() + pools; }
 
+void free_allocations(unsigned long long context) {
+  for (auto entry = allocations.begin(); entry != allocations.end();) {
+    const Allocation &allocation = (entry++)->second;
+    if (allocation.context == context) release(allocation.start, allocation.type, allocation.owned);
+  }
+}
+
 }  // namespace emulator
 
 using namespace emulator;
@@ -112,8 +123,16 @@ cudaError_t cudaHostAlloc(void **address, size_t bytes, unsigned /*flags*/) {
 cudaError_t cudaHostRegister(void *address, size_t bytes, unsigned /*flags*/) {
   const auto pin = [&] {
     if (find_allocation(address, 1)) return cudaErrorInvalidValue;
-    allocations[address] = {
-        static_cast<char *>(address), bytes, cudaMemoryTypeHost, current_device(), false, true, {}};
+    const CUctx_st &context = current_context();
+    allocations[address] = {static_cast<char *>(address),
+                            bytes,
+                            cudaMemoryTypeHost,
+                            context.device,
+                            false,
+                            true,
+                            {},
+                            context.id,
+                            ++last_id};
     return cudaSuccess;
   };
   return fallible(pin, cudaErrorMemoryAllocation);
@@ -153,10 +172,11 @@ cudaError_t cudaMemPoolDestroy(cudaMemPool_t pool) {
 cudaError_t cudaMallocFromPoolAsync(void **address, size_t bytes, cudaMemPool_t pool,
                                     cudaStream_t stream) {
   const auto take = [&] {
-    if (!pool || pool->device != current_device()) return cudaErrorInvalidValue;
+    if (!pool || pool->device != current_context().device) return cudaErrorInvalidValue;
     cudaError_t result = allocate(address, bytes, cudaMemoryTypeDevice);
     if (result != cudaSuccess) return result;
     allocations[*address].usable = false;
+    allocations[*address].context = 0;
     result = enqueue(stream, [start = *address] {
       if (Allocation *allocation = find_allocation(start, 1)) allocation->usable = true;
     });
@@ -171,15 +191,21 @@ cudaError_t cudaFreeAsync(void *address, cudaStream_t stream) {
   return raise(enqueue(stream, [=] { release(address, cudaMemoryTypeDevice, true); }));
 }
 
-cudaError_t cudaPointerGetAttributes(cudaPointerAttributes *attributes, const void *address) {
-  return fallible([&] {
-    void *same = const_cast<void *>(address);
-    *attributes = {cudaMemoryTypeUnregistered, -2, nullptr, same};
-    if (const Allocation *found = find_allocation(address, 1)) {
-      *attributes = {found->type, found->device, same, is_on_device(address) ? nullptr : same};
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *names, void **values,
+                                CUdeviceptr address) {
+  const Lock lock(mutex());
+  if (fault_is_due()) return CUDA_ERROR_UNKNOWN;
+  const Allocation *found = find_allocation(reinterpret_cast<const void *>(address), 1);
+  for (unsigned i = 0; i < count; i++) {
+    if (names[i] == CU_POINTER_ATTRIBUTE_BUFFER_ID) {
+      *static_cast<unsigned long long *>(values[i]) = found ? found->id : 0;
+    } else if (names[i] == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL) {
+      *static_cast<int *>(values[i]) = found ? found->device : -2;
+    } else {  // the driver numbers the host and the device as the runtime does
+      *static_cast<unsigned *>(values[i]) = found ? found->type : 0;
     }
-    return cudaSuccess;
-  });
+  }
+  return CUDA_SUCCESS;
 }
 
 cudaError_t cudaMemsetAsync(void *to, int byte, size_t bytes, cudaStream_t stream) {
@@ -191,7 +217,7 @@ cudaError_t cudaMemsetAsync(void *to, int byte, size_t bytes, cudaStream_t strea
   });
 }
 
-// As in CUDA, pageable memory is done with when the call returns, and pinned memory is not.
+// CUDA does not promise to have read even pageable memory when the call returns.
 cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream) {
   return fallible([&] {
@@ -205,12 +231,7 @@ cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpy
       if (result == cudaSuccess && is_live(from, bytes)) std::memcpy(to, from, bytes);
       return result;
     }
-    if (!find_allocation(from, 1)) {
-      const auto *start = static_cast<const char *>(from);
-      return enqueue(stream, [to, copy = std::vector<char>(start, start + bytes)] {
-        copy_to_gpu(to, copy.data(), copy.size());
-      });
-    }
+    if (!find_allocation(from, 1)) return enqueue(stream, [=] { copy_to_gpu(to, from, bytes); });
     return enqueue(stream, [=] {
       if (is_live(from, bytes)) copy_to_gpu(to, from, bytes);
     });

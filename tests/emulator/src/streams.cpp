@@ -5,6 +5,7 @@
 #include <deque>
 #include <map>
 #include <memory>
+#include <set>
 
 #include "runtime.h"
 
@@ -21,7 +22,8 @@ struct Step {
 
 struct Stream {
   std::deque<Step> steps;
-  int device = 0;
+  unsigned long long context = 0;
+  CUcontext handle_of_context = nullptr;
   bool destroyed = false;  // its work still runs
 
   bool can_run() const {
@@ -29,17 +31,30 @@ struct Stream {
   }
 };
 
-// Handles are numbers that are never reused. The default streams, 0 to 2, are keyed by device.
-constexpr uintptr_t FIRST_HANDLE = 0x1000, LAST_DEFAULT_HANDLE = 2;
+struct Event {
+  Mark latest;
+  unsigned long long context;
+};
+
+// Handles are numbers that are never reused. The default streams, 0 to 2, are keyed by context.
+constexpr uintptr_t FIRST_HANDLE = 0x100000, LAST_DEFAULT_HANDLE = 2;
 uintptr_t next_handle = FIRST_HANDLE;
 std::map<uintptr_t, Stream> streams;
-std::map<uintptr_t, Mark> events;
+std::map<uintptr_t, Event> events;
+std::set<uintptr_t> stale;  // those that ended with their context
+
+uintptr_t checked(const void *handle) {
+  const auto number = reinterpret_cast<uintptr_t>(handle);
+  if (stale.count(number) != 0) report_failure("a stream or event is used after its context ended");
+  return number;
+}
 
 Stream *find_stream(cudaStream_t stream) {
-  const auto handle = reinterpret_cast<uintptr_t>(stream);
+  const uintptr_t handle = checked(stream);
   if (handle <= LAST_DEFAULT_HANDLE) {
-    Stream &standard = streams[current_device()];
-    standard.device = current_device();
+    Stream &standard = streams[current_context().id];
+    standard.context = current_context().id;
+    standard.handle_of_context = &current_context();
     return &standard;
   }
   const auto found = streams.find(handle);
@@ -47,8 +62,8 @@ Stream *find_stream(cudaStream_t stream) {
 }
 
 Mark *find_event(cudaEvent_t event) {
-  const auto found = events.find(reinterpret_cast<uintptr_t>(event));
-  return found == events.end() ? nullptr : &found->second;
+  const auto found = events.find(checked(event));
+  return found == events.end() ? nullptr : &found->second.latest;
 }
 
 template <class Done>
@@ -74,7 +89,7 @@ void run_steps(unsigned count) {
 
 cudaError_t enqueue(cudaStream_t stream, std::function<void()> work) {
   Stream *found = find_stream(stream);
-  if (!found || found->device != current_device()) return cudaErrorInvalidResourceHandle;
+  if (!found || found->context != current_context().id) return cudaErrorInvalidResourceHandle;
   found->steps.push_back({nullptr, std::move(work)});
   if (random_below(16) == 0) run_steps(random_below(8));
   return cudaSuccess;
@@ -98,13 +113,25 @@ size_t live_streams_and_events() {
   return events.size() + std::distance(streams.lower_bound(FIRST_HANDLE), streams.end());
 }
 
+void destroy_streams_and_events(unsigned long long context) {
+  const auto destroy = [&](auto &table) {
+    for (auto entry = table.begin(); entry != table.end();) {
+      const bool ends = entry->second.context == context;
+      if (ends && entry->first >= FIRST_HANDLE) stale.insert(entry->first);
+      entry = ends ? table.erase(entry) : std::next(entry);
+    }
+  };
+  destroy(streams);
+  destroy(events);
+}
+
 }  // namespace emulator
 
 using namespace emulator;
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned /*flags*/) {
   return fallible([&] {
-    streams[next_handle].device = current_device();
+    streams[next_handle] = {{}, current_context().id, &current_context()};
     *stream = reinterpret_cast<cudaStream_t>(next_handle++);
     return cudaSuccess;
   });
@@ -145,9 +172,17 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
 cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long *id) {
   return fallible([&] {
     const auto handle = reinterpret_cast<uintptr_t>(stream);
-    *id = handle <= LAST_DEFAULT_HANDLE ? current_device() : handle;
+    *id = handle <= LAST_DEFAULT_HANDLE ? current_context().id : handle;
     return find_stream(stream) ? cudaSuccess : cudaErrorInvalidResourceHandle;
   });
+}
+
+CUresult cuStreamGetCtx(CUstream stream, CUcontext *context) {
+  const Lock lock(mutex());
+  const Stream *found = find_stream(stream);
+  if (!found) return CUDA_ERROR_INVALID_HANDLE;
+  *context = found->handle_of_context;
+  return CUDA_SUCCESS;
 }
 
 cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus *status) {
@@ -159,13 +194,15 @@ cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus *
 
 cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode *mode) {
   static thread_local cudaStreamCaptureMode thread_mode = cudaStreamCaptureModeGlobal;
+  const Lock lock(mutex());
+  current_context();
   std::swap(*mode, thread_mode);
   return cudaSuccess;
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned /*flags*/) {
   return fallible([&] {
-    events[next_handle] = std::make_shared<bool>(true);
+    events[next_handle] = {std::make_shared<bool>(true), current_context().id};
     *event = reinterpret_cast<cudaEvent_t>(next_handle++);
     return cudaSuccess;
   });
@@ -173,14 +210,16 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned /*flags*/) {
 
 cudaError_t cudaEventDestroy(cudaEvent_t event) {
   const Lock lock(mutex());
-  const bool existed = events.erase(reinterpret_cast<uintptr_t>(event)) != 0;
+  current_context();
+  const bool existed = events.erase(checked(event)) != 0;
   return raise(existed ? cudaSuccess : cudaErrorInvalidResourceHandle);
 }
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   return fallible([&] {
     Mark *latest = find_event(event);
-    if (!latest) return cudaErrorInvalidResourceHandle;
+    if (!latest || events[checked(event)].context != current_context().id)
+      return cudaErrorInvalidResourceHandle;
     const Mark mark = std::make_shared<bool>(false);
     const cudaError_t result = enqueue(stream, [mark] { *mark = true; });
     if (result == cudaSuccess) *latest = mark;
