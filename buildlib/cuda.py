@@ -10,15 +10,22 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from buildlib.host import Unit, units
 from setuptools.errors import CompileError, SetupError
 
-from buildlib.host import Unit, units
 from buildlib.toolkit import Toolkit, from_environment, output_of
 
 ROOT = Path(__file__).resolve().parents[1]
 BASELINE_ARCHITECTURE = 75
 CXX_FLAGS = ["-std=c++17", "-O2", "-ffp-contract=off", "-fno-exceptions", "-fno-rtti", "-fPIC"]
-CXX_FLAGS += ["-fvisibility=hidden", "-pthread", "-Wall", "-Wextra", "-Icsrc", "-Ipygpucoll/include"]
+CXX_FLAGS += [
+    "-fvisibility=hidden",
+    "-pthread",
+    "-Wall",
+    "-Wextra",
+    "-Icsrc",
+    "-Ipygpucoll/include",
+]
 LIBRARIES = ["-lcudart_static", "-lstdc++", "-ldl", "-lrt", "-Wl,--exclude-libs,ALL"]
 
 # The package cannot be imported before it is built, but these two files stand alone.
@@ -78,7 +85,9 @@ def prebuilt_table(compiler: Compiler, architectures: list[int]) -> str:
     """The C source that defines what csrc/cuda/compile/prebuilt.h declares."""
     kernels = list(itertools.product(prebuilt_keys(), sorted(architectures, reverse=True)))
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        codes = pool.map(lambda kernel: compiler(SOURCE["source_of"](kernel[0]), kernel[1]), kernels)
+        codes = pool.map(
+            lambda kernel: compiler(SOURCE["source_of"](kernel[0]), kernel[1]), kernels
+        )
         arrays = [
             f"static _Alignas(16) const unsigned char code{i}[] = {{{','.join(map(str, code))}}};\n"
             for i, code in enumerate(codes)

@@ -7,6 +7,7 @@
 #include <cuda_runtime_api.h>
 
 #include "core/job.h"
+#include "core/status.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -19,7 +20,12 @@ typedef struct {
   int shared_bytes;  // of one multiprocessor
   struct pgc_context *context;
   int device;
+  int most_shared_bytes;  // that one block may have
+  pgc_error *error;       // the call's own, for PGC_EXPLAINED
 } pgc_launcher;
+
+// A failure that CUDA has no words for. Its sentence is already in the launcher's `error`.
+#define PGC_EXPLAINED cudaErrorNotYetImplemented  // which CUDA has retired
 
 // The look-back descriptors that the launcher's stream keeps between calls, zeroed when they were
 // new, and an epoch from 1 to UINT32_MAX / 2 that they have never had. If the stream has none or is
@@ -57,9 +63,6 @@ cudaError_t pgc_enqueue(const pgc_job *job, const pgc_launcher *launcher, pgc_ca
 // It sets their `heads`, which the caller frees, even after a failure.
 cudaError_t pgc_enqueue_count(pgc_segments *segments, int64_t n, const pgc_launcher *launcher,
                               uint64_t *count);
-
-// Loads one kernel, to learn whether this build has code for the current device.
-cudaError_t pgc_probe_kernels(void);
 
 #ifdef __cplusplus
 }

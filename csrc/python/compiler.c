@@ -3,10 +3,10 @@
 // handlers on it in the middle of a job.
 #include "python/compiler.h"
 
+#include "cuda/compile/compiler.h"
+
 #include <pthread.h>
 #include <signal.h>
-
-#include "cuda/compile/compiler.h"
 
 enum { STACK_BYTES = 64 << 20 };  // only the pages that are touched cost memory
 

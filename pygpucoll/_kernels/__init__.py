@@ -1,4 +1,4 @@
-"""Gives the extension the code of a kernel that is not prebuilt: from the cache, or by compiling."""
+"""Gives the extension the code of a kernel that is not prebuilt: cached, or just compiled."""
 
 import contextlib
 import functools
@@ -11,7 +11,7 @@ from pygpucoll._kernels import cache
 from pygpucoll._kernels.nvrtc import Nvrtc
 from pygpucoll._kernels.source import OPTIONS, source_of
 
-# Beside the extension, whose launches they must match: inside a clone, that is not beside this file.
+# Beside the extension, whose launches they must match. Inside a clone, this file is elsewhere.
 _HEADERS = Path(_core.__file__).parent / "include"
 
 

@@ -124,14 +124,18 @@ def build_compiler():
     steps = []
     for kernel in (ROOT / "pygpucoll/include/pygpucoll/kernels").glob("*.cuh"):
         header = home / "precompiled" / f"{kernel.stem}.h"
-        header.write_text(f"#include <cuda_runtime.h>\n#include <pygpucoll/kernels/{kernel.name}>\n")
+        header.write_text(
+            f"#include <cuda_runtime.h>\n#include <pygpucoll/kernels/{kernel.name}>\n"
+        )
         steps.append([*command, f"-I{ROOT}/pygpucoll/include", header, "-o", f"{header}.gch"])
     # A kernel needs only the library of that name, which is the extension and is already loaded.
     link = ["-shared", "-nostdlib", "-Wl,--no-as-needed,-z,noseparate-code"]
     steps.append(["gcc", *link, f"-Wl,-soname,{SONAME}", "-xc", os.devnull, "-o", home / SONAME])
     words = ",".join(f'"{word}"' for word in [*command, *link])
     source = "tests/emulator/compiler/nvrtc.cpp"
-    steps.append([*CACHE, "g++", *CXX_FLAGS, f"-DCOMMAND={words}", "-c", source, "-o", home / "a.o"])
+    steps.append(
+        [*CACHE, "g++", *CXX_FLAGS, f"-DCOMMAND={words}", "-c", source, "-o", home / "a.o"]
+    )
     run_all(steps)
     # The product tells compilers apart by their first page, where the build ID is.
     nvrtc = home / "libnvrtc.so.13"

@@ -66,6 +66,9 @@ static cudaError_t equip(pgc_context *context) {
   if (code == cudaSuccess)
     code = cudaDeviceGetAttribute(&context->shared_bytes,
                                   cudaDevAttrMaxSharedMemoryPerMultiprocessor, device);
+  if (code == cudaSuccess)
+    code = cudaDeviceGetAttribute(&context->most_shared_bytes,
+                                  cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
   if (code == cudaSuccess) code = create_pool(device, &context->pool);
   if (code != cudaSuccess) return code;
   code = pgc_make_witness(&context->witness);
@@ -128,6 +131,8 @@ pgc_status pgc_make_launcher(CUcontext handle, pgc_queue queue, pgc_launcher *la
                              .multiprocessors = context->multiprocessors,
                              .shared_bytes = context->shared_bytes,
                              .context = context,
-                             .device = context->device};
+                             .device = context->device,
+                             .most_shared_bytes = context->most_shared_bytes,
+                             .error = error};
   return require_same_device(context->device, queue.device, error);
 }

@@ -12,7 +12,7 @@ typedef struct pgc_context {
   unsigned long long id;
   CUcontext handle;
   pgc_witness witness;
-  int device, multiprocessors, shared_bytes;
+  int device, multiprocessors, shared_bytes, most_shared_bytes;
   cudaMemPool_t pool;
 
   pgc_descriptors descriptors;

@@ -19,6 +19,7 @@ bool pgc_cuda_is_lost(void) { return lost; }
 pgc_status pgc_cuda_status(cudaError_t code, const char *doing, pgc_error *error) {
   if (code == cudaSuccess) return PGC_OK;
   (void)cudaGetLastError();  // or a later call could report it again
+  if (code == PGC_EXPLAINED) return PGC_DEVICE_FAILED;
   if (code == cudaErrorMemoryAllocation)
     return pgc_fail(error, PGC_NO_MEMORY, "CUDA ran out of memory while %s", doing);
   return pgc_fail(error, PGC_DEVICE_FAILED, "CUDA failed while %s: %s (error %d)", doing,
@@ -138,16 +139,11 @@ pgc_status pgc_gpu_owner(const void *address, int *device, pgc_error *error) {
 }
 
 pgc_status pgc_require_kernels(int device, pgc_error *error) {
-  const cudaError_t code = pgc_probe_kernels();
-  const pgc_status status = pgc_cuda_status(code, "loading the kernels", error);
-  if (code == cudaErrorUnsupportedPtxVersion) return explain_driver(error);
-  if (code != cudaErrorNoKernelImageForDevice && code != cudaErrorInvalidDeviceFunction)
-    return status;
-  pgc_gpu_info info;
-  if (pgc_gpu_describe(device, &info, error) != PGC_OK) return status;
+  pgc_gpu_info info = {0};
+  const pgc_status status = pgc_gpu_describe(device, &info, error);
+  if (status != PGC_OK || 10 * info.major + info.minor >= PGC_OLDEST_ARCHITECTURE) return status;
   return pgc_fail(error, PGC_DEVICE_FAILED,
-                  "this build has kernels for %s, but cuda:%d (%s) is sm_%d%d; install pygpucoll "
-                  "again with PYGPUCOLL_CUDA_ARCHS=%d%d",
-                  PGC_ARCHITECTURES, device, info.name, info.major, info.minor, info.major,
-                  info.minor);
+                  "cuda:%d (%s) has compute capability %d.%d, and pygpucoll needs %d.%d or later",
+                  device, info.name, info.major, info.minor, PGC_OLDEST_ARCHITECTURE / 10,
+                  PGC_OLDEST_ARCHITECTURE % 10);
 }

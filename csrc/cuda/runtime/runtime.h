@@ -11,7 +11,7 @@ enum { PGC_MAX_DEVICES = 64 };
 // Starts CUDA if need be, which creates no context. Fails unless there is such a device.
 pgc_status pgc_require_device(int device, pgc_error *error);
 
-// Fails, saying what to do, unless our kernels load in the current context, which is on `device`.
+// Fails, saying why, if the device is too old for our kernels.
 pgc_status pgc_require_kernels(int device, pgc_error *error);
 
 // True in the child of a process that had started CUDA, where no CUDA call may be made.

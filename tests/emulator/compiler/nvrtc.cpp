@@ -20,6 +20,8 @@ namespace {
 
 enum Result { SUCCESS = 0, COMPILATION = 6, INTERNAL_ERROR = 11 };
 
+constexpr int ARCHITECTURES[] = {75, 80, 86, 89, 90};  // all get the same code
+
 struct Program {
   std::string source, log, code;
 };
@@ -39,6 +41,8 @@ bool run(std::vector<std::string> command, const std::string &log) {
   std::vector<char *> words, variables;
   for (std::string &word : command) words.push_back(word.data());
   words.push_back(nullptr);
+  char plain_quotes[] = "LC_ALL=C";
+  variables.push_back(plain_quotes);
   // A sanitizer's library would only slow the compiler.
   for (char **variable = environ; *variable; variable++) {
     if (std::strncmp(*variable, "LD_PRELOAD=", 11) != 0) variables.push_back(*variable);
@@ -82,12 +86,12 @@ Result nvrtcVersion(int *major, int *minor) {
 }
 
 Result nvrtcGetNumSupportedArchs(int *count) {
-  *count = 1;
+  *count = std::size(ARCHITECTURES);
   return SUCCESS;
 }
 
 Result nvrtcGetSupportedArchs(int *architectures) {
-  *architectures = 90;
+  std::memcpy(architectures, ARCHITECTURES, sizeof ARCHITECTURES);
   return SUCCESS;
 }
 

@@ -63,9 +63,9 @@ cudaError_t cudaLaunchKernel(void (*kernel)(Parameters), dim3 blocks, dim3 threa
 }
 
 // The stand-in for NVRTC ends each program with this, for cudaLibraryGetKernel to call.
-#define EMULATOR_ENTRY_NAMED(name)                                                              \
+#define EMULATOR_ENTRY_NAMED(name)                                                         \
   extern "C" [[gnu::visibility("default")]] emulator::Kernel describe_pygpucoll_##name() { \
-    return emulator::describe(pygpucoll_##name);                                                \
+    return emulator::describe(pygpucoll_##name);                                           \
   }
 #define EMULATOR_ENTRY(name) EMULATOR_ENTRY_NAMED(name)
 

@@ -24,9 +24,9 @@ size_t distance(const void *start, const void *address) {
 
 [[noreturn]] void refuse(const Request &request, const std::string &why) {
   const Kernel &kernel = running_kernel();
-  fail_kernel(format("%s, in a %zu-byte %s (addr2line -Cipe %s %#zx)", why.c_str(),
-                     request.bytes, request.kind == Kind::READ ? "read" : "write",
-                     file_of(kernel).c_str(), distance(kernel.library_start, request.code) - 1));
+  fail_kernel(format("%s, in a %zu-byte %s (addr2line -Cipe %s %#zx)", why.c_str(), request.bytes,
+                     request.kind == Kind::READ ? "read" : "write", file_of(kernel).c_str(),
+                     distance(kernel.library_start, request.code) - 1));
 }
 
 bool is_ordered(Access earlier, const Thread &self) {

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "grid.h"
 #include "runtime.h"
 
 namespace emulator {
@@ -22,6 +23,7 @@ int from_environment(const char *name, int otherwise) {
 
 int device_count() { return from_environment("EMULATOR_DEVICES", 1); }
 int multiprocessors() { return from_environment("EMULATOR_MULTIPROCESSORS", 2); }
+int architecture() { return from_environment("EMULATOR_ARCHITECTURE", 90); }
 int driver_version() { return from_environment("EMULATOR_DRIVER", CUDART_VERSION); }
 
 }  // namespace
@@ -98,7 +100,7 @@ cudaError_t cudaGetDeviceCount(int *count) {
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int device) {
   return fallible_without_context([&] {
-    *properties = {"emulator", size_t{1} << 30, 9, 0};
+    *properties = {"emulator", size_t{1} << 30, architecture() / 10, architecture() % 10};
     return check_device(device);
   });
 }
@@ -107,14 +109,10 @@ cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr attribute, int dev
   return fallible_without_context([&] {
     *value = attribute == cudaDevAttrMultiProcessorCount ? multiprocessors() : 1;
     if (attribute == cudaDevAttrMaxSharedMemoryPerMultiprocessor) *value = 228 * 1024;
+    if (attribute == cudaDevAttrMaxSharedMemoryPerBlockOptin) *value = SHARED_LIMIT;
+    if (attribute == cudaDevAttrComputeCapabilityMajor) *value = architecture() / 10;
+    if (attribute == cudaDevAttrComputeCapabilityMinor) *value = architecture() % 10;
     return check_device(device);
-  });
-}
-
-cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, const void *kernel) {
-  return fallible([&] {
-    attributes->maxThreadsPerBlock = 1024;
-    return kernel ? cudaSuccess : cudaErrorInvalidDeviceFunction;
   });
 }
 
