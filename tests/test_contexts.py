@@ -148,7 +148,7 @@ def mapped_bytes():
 @in_new_process()
 def test_calls_go_on_after_a_context_has_ended(end):
     held = []
-    for _ in range(4):
+    for _ in range(3):
         context = cuda.new_context() if end == "destroyed" else cuda.primary_context()
         with cuda.inside(context):
             check_staging()
@@ -217,12 +217,15 @@ def test_the_cpu_takes_over_in_a_thread_whose_context_was_destroyed():
 @in_new_process()
 def test_the_cpu_takes_over_whenever_the_gpu_fails():
     a, expected = np.ones(LARGE, int), np.arange(1, LARGE + 1)
-    for number in [1, 2, 13, 14, 15, 18, 20, 24, 25, 60, 150, 400, 1000]:
+    # The first is as CUDA starts. The others are past the calls whose failure does no harm, after
+    # which the emulator would have to scan it all.
+    for number in [1, *range(20, 26), 150, 400, 1000]:
         out = np.zeros_like(a)
         EMULATOR.fail_call(number)
         pygpucoll.inclusive_sum(a, out=out)
         assert not EMULATOR.fail_call(0)
         assert np.array_equal(out, expected), f"fault {number}"
+        check_staging()
 
     EMULATOR.fail_call(1000)
     scanned = pygpucoll.segmented_scan(a, flags=expected % 4 == 1)

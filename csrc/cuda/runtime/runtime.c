@@ -143,7 +143,7 @@ pgc_status pgc_require_kernels(int device, pgc_error *error) {
   if (code == cudaErrorUnsupportedPtxVersion) return explain_driver(error);
   if (code != cudaErrorNoKernelImageForDevice && code != cudaErrorInvalidDeviceFunction)
     return status;
-  pgc_gpu_info info;
+  pgc_gpu_info info = {0};
   if (pgc_gpu_describe(device, &info, error) != PGC_OK) return status;
   return pgc_fail(error, PGC_DEVICE_FAILED,
                   "this build has kernels for %s, but cuda:%d (%s) is sm_%d%d; install pygpucoll "
