@@ -6,57 +6,25 @@ NVCC, NVCCFLAGS, CC, CFLAGS, LDFLAGS
 """
 
 import os
-import platform
 import re
 import shlex
 import shutil
 import subprocess
-import sysconfig
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
 
-import numpy
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError, SetupError
 
+sys.path.insert(0, str(Path(__file__).parent))
+from buildlib.host import C_FLAGS, Unit, host_units, units
+
 BASELINE_ARCHITECTURE = 75
-# No multiply and add is fused unless the source says so. The bits would depend on the instruction
-# set, and on a GPU on timing: on which of two inlined copies of a combine function did the work.
-C_FLAGS = ["-std=gnu11", "-O2", "-ffp-contract=off", "-fPIC", "-fvisibility=hidden", "-pthread"]
-# Vectors, also in loops with conditions. The rest of -O3 only doubles the time to compile.
-C_FLAGS += ["-ftree-vectorize", "-fno-trapping-math", "-Wall", "-Wextra", "-Icsrc"]
+# No multiply and add is fused unless the source says so: see C_FLAGS.
 CUDA_FLAGS = ["-std=c++17", "-O3", "-fmad=false", "-Xcompiler=-fPIC,-fvisibility=hidden"]
 CUDA_FLAGS += ["-Icsrc", "-Ipygpucoll/include"]
-PYTHON_FLAGS = ["-isystem", sysconfig.get_path("include"), "-isystem", numpy.get_include()]
-AVX2 = ["-mavx2", "-mfma", "-mf16c", "-mbmi2"]
-AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
-
-
-class Unit(NamedTuple):
-    """One compilation: a source, the flags that it alone needs, and its object's name."""
-
-    source: str
-    flags: list[str]
-    name: str
-
-
-def units(pattern: str, flags: list[str], suffix: str = "") -> list[Unit]:
-    # Paths stay relative, so that a compiler cache serves every checkout.
-    paths = sorted(Path("csrc").glob(pattern))
-    return [Unit(str(path), flags, "_".join(path.parts[1:]) + suffix + ".o") for path in paths]
-
-
-def host_units() -> list[Unit]:
-    """Everything but the CUDA back end, the slowest to compile first."""
-    sets: dict[str, list[str]] = {"portable": []}
-    if platform.machine() == "x86_64":
-        sets = {"avx512": AVX512, "avx2": AVX2, **sets}
-    found = []
-    for name, flags in sets.items():
-        found += units("cpu/simd/*.c", [f"-DPGC_ISA={name}", *flags], f"_{name}")
-    return found + units("cpu/*.c", []) + units("core/*.c", []) + units("python/*.c", PYTHON_FLAGS)
 
 
 def cuda_host_units(flags: list[str]) -> list[Unit]:

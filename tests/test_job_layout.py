@@ -14,7 +14,8 @@ HARNESS = """
 #include "core/layout.h"
 int lay_out(pgc_dim *dims, int rank, uint64_t axes, bool reduce, int *counts, pgc_dim *found) {
   static char origin;
-  pgc_job job = {.reduce = reduce, .operand = {{&origin}, {&origin}}};
+  static const pgc_operator op = {.traits = PGC_COMMUTATIVE};
+  pgc_job job = {.plan = {&op}, .reduce = reduce, .operand = {{&origin}, [PGC_OUT] = {&origin}}};
   pgc_error error;
   if (pgc_lay_out(&job, dims, rank, axes, &error) != PGC_OK) return -1;
   const pgc_dims *lists[] = {&job.outer, &job.along, &job.inner};
@@ -31,16 +32,16 @@ int lay_out(pgc_dim *dims, int rank, uint64_t axes, bool reduce, int *counts, pg
 def lay_out(tmp_path_factory):
     path = tmp_path_factory.mktemp("layout") / "layout.so"
     sources = ["-xc", "-", "csrc/core/layout.c", "csrc/core/status.c"]
-    command = ["cc", "-shared", "-fPIC", "-Icsrc", *sources, "-o", path]
+    command = ["cc", "-shared", "-fPIC", "-Icsrc", "-Ipygpucoll/include", *sources, "-o", path]
     subprocess.run(command, input=HARNESS, text=True, cwd=ROOT, check=True)
     function = c.CDLL(str(path)).lay_out
 
     def call(a, axes, out=None):
         """Gives (outer, along, inner) as lists of (size, input stride), and `reverse`."""
-        dims, found = np.zeros((a.ndim, 5), np.int64), np.zeros((32, 5), np.int64)
+        dims, found = np.zeros((a.ndim, 9), np.int64), np.zeros((32, 9), np.int64)
         dims[:, 0], dims[:, 1], counts = a.shape, a.strides, np.zeros(3, np.intc)
         if out is not None:
-            dims[:, 2] = out.strides
+            dims[:, 5] = out.strides
         mask = c.c_uint64(sum(1 << axis for axis in axes))
         reverse = function(dims.ctypes, a.ndim, mask, out is None, counts.ctypes, found.ctypes)
         lists = np.split(found[:, :2], counts.cumsum())[:3]

@@ -84,6 +84,24 @@ void pgc_cast_run(void *to, pgc_type to_type, const void *from, pgc_type from_ty
   }
 }
 
+PGC_INLINE void mark_loop(uint8_t *restrict marks, const char *values, pgc_type type,
+                          int64_t count) {
+  for (int64_t i = 0; i < count; i++) {
+    const pgc_complex z = pgc_complex_of(pgc_load_bits(values + i * pgc_size_of(type), type), type);
+    marks[i] = isunordered(z.re, z.im);
+  }
+}
+
+void pgc_mark_nans(uint8_t *marks, const void *values, pgc_type type, int64_t count) {
+  if (type == PGC_F32) {
+    mark_loop(marks, values, PGC_F32, count);
+  } else if (type == PGC_F64) {
+    mark_loop(marks, values, PGC_F64, count);
+  } else {
+    mark_loop(marks, values, type, count);
+  }
+}
+
 PGC_INLINE void move_loop(pgc_plane to, pgc_plane from, int64_t rows, int64_t columns, int size) {
   if (to.stride[1] < 0) {  // the order of the copies is free, and forwards is quicker
     to.data += (columns - 1) * to.stride[1], from.data += (columns - 1) * from.stride[1];
@@ -121,8 +139,11 @@ static void move(const pgc_plane *to, const pgc_plane *from, int64_t rows, int64
     case 8:
       move_loop(*to, *from, rows, columns, 8);
       break;
-    default:
+    case 16:
       move_loop(*to, *from, rows, columns, 16);
+      break;
+    default:
+      move_loop(*to, *from, rows, columns, pgc_size_of(to->type));
   }
 }
 

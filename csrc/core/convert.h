@@ -49,4 +49,7 @@ void pgc_convert(const pgc_plane *to, const pgc_plane *from, int64_t rows, int64
 // The same for `count` contiguous elements in native byte order.
 void pgc_cast_run(void *to, pgc_type to_type, const void *from, pgc_type from_type, int64_t count);
 
+// Sets a byte for each of such elements: 1 if it is NaN, or has a part that is, and else 0.
+void pgc_mark_nans(uint8_t *marks, const void *values, pgc_type type, int64_t count);
+
 #endif

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "core/roles.h"
+
 // Reduced elements that are neighbours over fewer bytes than this waste most of a cache line.
 enum { SHORT_RUN_BYTES = 64 };
 
@@ -10,9 +12,9 @@ typedef struct {
   pgc_dim dim[PGC_MAX_RANK];
 } dim_list;
 
-// The input decides, and where it is broadcast, the output.
+// The first input decides, and where it is broadcast, the first output.
 static bool is_faster(const pgc_dim *a, const pgc_dim *b) {
-  for (int role = PGC_IN; role <= PGC_OUT; role++) {
+  for (int role = PGC_IN; role <= PGC_OUT; role += PGC_OUT - PGC_IN) {
     const long long first = llabs(a->stride[role]), second = llabs(b->stride[role]);
     if (first && second && first != second) return first < second;
   }
@@ -31,15 +33,15 @@ static void sort_slowest_first(dim_list *list) {
 }
 
 static bool runs_backwards(const pgc_dim *dim) {
-  return dim->stride[PGC_IN] < 0 && dim->stride[PGC_OUT] <= 0 && !dim->stride[PGC_DECAY] &&
-         !dim->stride[PGC_INITIAL];
+  if (dim->stride[PGC_IN] >= 0) return false;
+  for (int role = PGC_IN + 1; role < PGC_OPERANDS; role++) {
+    if (pgc_is_output(role) ? dim->stride[role] > 0 : dim->stride[role] != 0) return false;
+  }
+  return true;
 }
 
 static void turn_round(pgc_job *job, pgc_dim *dim) {
-  for (int role = PGC_IN; role <= PGC_OUT; role++) {
-    job->operand[role].data += (dim->size - 1) * dim->stride[role];
-    dim->stride[role] = -dim->stride[role];
-  }
+  for (int role = 0; role < PGC_STRIDES; role++) pgc_turn_role(job, dim, role);
 }
 
 // For dimensions whose order is free.
@@ -60,7 +62,7 @@ static void turn_scan_round(pgc_job *job, dim_list *along) {
 }
 
 static bool continues(const pgc_dim *slow, const pgc_dim *fast) {
-  for (int role = 0; role < PGC_OPERANDS; role++) {
+  for (int role = 0; role < PGC_STRIDES; role++) {
     if (slow->stride[role] != fast->size * fast->stride[role]) return false;
   }
   return true;
@@ -121,7 +123,8 @@ pgc_status pgc_lay_out(pgc_job *job, const pgc_dim *dims, int rank, uint64_t axe
   }
   if (!collapse_if_empty(&lanes)) follow_memory(job, &lanes);
   if (!collapse_if_empty(&along) && job->segments.form == PGC_UNSEGMENTED) {
-    (job->reduce ? follow_memory : turn_scan_round)(job, &along);
+    if (!job->reduce) turn_scan_round(job, &along);
+    if (job->reduce && job->plan.op->traits & PGC_COMMUTATIVE) follow_memory(job, &along);
   }
   coalesce(&along);
 
@@ -140,4 +143,19 @@ pgc_status pgc_lay_out(pgc_job *job, const pgc_dim *dims, int rank, uint64_t axe
   store(&job->along, along.dim, along.count);
   store(&job->inner, inner.dim, inner.count);
   return PGC_OK;
+}
+
+void pgc_order_by_position(pgc_job *job) {
+  pgc_dims *along = &job->along;
+  if (!job->reduce || along->count < 2 || !pgc_varies_in(along, PGC_POSITION)) return;
+  for (int next = 0; next < along->count; next++) {
+    pgc_dim moved = along->dim[next];
+    if (moved.stride[PGC_POSITION] < 0) turn_round(job, &moved);
+    int place = next;
+    for (; place > 0 && along->dim[place - 1].stride[PGC_POSITION] < moved.stride[PGC_POSITION];
+         place--) {
+      along->dim[place] = along->dim[place - 1];
+    }
+    along->dim[place] = moved;
+  }
 }

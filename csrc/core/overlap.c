@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "core/roles.h"
+
 static uint64_t common_divisor(uint64_t a, uint64_t b) {
   while (b) {
     const uint64_t rest = a % b;
@@ -35,12 +37,10 @@ pgc_footprint pgc_operand_footprint(const pgc_job *job, pgc_role role) {
   pgc_footprint footprint = pgc_element_footprint(job->operand[role]);
   extend_by_list(&footprint, &job->outer, role);
   extend_by_list(&footprint, &job->inner, role);
-  const bool per_result = role == PGC_INITIAL || (role == PGC_OUT && job->reduce);
-  if (!per_result) {
+  if (!pgc_is_per_result(job, role)) {
     extend_by_list(&footprint, &job->along, role);
   } else if (segments->form != PGC_UNSEGMENTED) {
-    pgc_extend_footprint(&footprint, segments->count,
-                         role == PGC_OUT ? segments->out_stride : segments->initial_stride);
+    pgc_extend_footprint(&footprint, segments->count, segments->step[role]);
   }
   return footprint;
 }

@@ -4,6 +4,8 @@
 
 #include <stdlib.h>
 
+#include "core/roles.h"
+
 enum {
   SHORTEST_RUN = 16,  // elements; a shorter inner loop gives way to a longer dimension
   RUN_TILE = 1024,    // and then runs in tiles, so that the short dimension's lines stay cached
@@ -47,11 +49,10 @@ static void list_rows(extents *list, const pgc_job *job, pgc_role role) {
   const pgc_segments *segments = &job->segments;
   list->count = 0;
   append_dims(list, &job->outer, role);
-  if (role != PGC_INITIAL && (role != PGC_OUT || !job->reduce)) {
+  if (!pgc_is_per_result(job, role)) {
     append_dims(list, &job->along, role);
   } else if (segments->form != PGC_UNSEGMENTED && segments->count >= 0) {
-    const int64_t stride = role == PGC_OUT ? segments->out_stride : segments->initial_stride;
-    append(list, (extent){segments->count, stride, 0});
+    append(list, (extent){segments->count, segments->step[role], 0});
   }
 }
 
@@ -164,8 +165,9 @@ void pgc_gather(const pgc_job *job, pgc_role role, pgc_rect rect, pgc_type type,
   copy_rect(job, role, rect, type, dense, false);
 }
 
-void pgc_scatter(const pgc_job *job, pgc_rect rect, pgc_type type, const void *dense) {
-  copy_rect(job, PGC_OUT, rect, type, (char *)dense, true);
+void pgc_scatter(const pgc_job *job, pgc_role role, pgc_rect rect, pgc_type type,
+                 const void *dense) {
+  copy_rect(job, role, rect, type, (char *)dense, true);
 }
 
 char *pgc_find_rows(const pgc_job *job, pgc_role role, pgc_rect rect, pgc_type type,

@@ -16,7 +16,12 @@ typedef struct pgc_operator {
   pgc_type type;  // PGC_TYPE: the unsigned twin of a signed type, if the operator ignores signs
   unsigned traits;
   int accumulator_bytes, inputs, outputs;
+  pgc_type input_type[PGC_MAX_INPUTS], output_type[PGC_MAX_OUTPUTS], start_type;
+  struct pgc_kernels *kernels;  // the CPU's, for each instruction set
 } pgc_operator;
+
+// The name of the constant that describes one.
+#define PGC_ENTRY_OF(file, type) PGC_PASTE(pgc_entry_, file, PGC_PASTE(_, type, ))
 
 // An operator as one call uses it.
 typedef struct {
@@ -29,6 +34,14 @@ typedef struct {
 
 // For the operator of that name. False if there is none, or it does not apply to the type.
 bool pgc_make_plan(const char *name, pgc_type type, bool ignore_nan, pgc_plan *plan);
+
+// Operators are numbered from 0, so that a caller can look a name up once. -1 for an unknown name.
+int pgc_operator_count(void);
+int pgc_operator_number(const char *name);
+bool pgc_plan_by_number(int number, pgc_type type, bool ignore_nan, pgc_plan *plan);
+
+// The operator on that type, or if it does not apply to it, on the next that it does.
+const pgc_operator *pgc_nearest_operator(int number, pgc_type type);
 
 const char *pgc_type_name(pgc_type type);
 

@@ -3,23 +3,32 @@
 
 #include <stdlib.h>
 
+#include "core/roles.h"
 #include "cpu/tiles.h"
 #include "cpu/tuning.h"
 
-static void flip_dims(pgc_dims *dims, pgc_operand *operand, pgc_role role) {
-  for (int d = 0; d < dims->count; d++) {
-    operand->data += (dims->dim[d].size - 1) * dims->dim[d].stride[role];
-    dims->dim[d].stride[role] *= -1;
-  }
+static void flip_dims(pgc_job *job, pgc_dims *dims) {
+  for (int d = 0; d < dims->count; d++)
+    for (int role = 0; role < PGC_STRIDES; role++)
+      if (role != PGC_INITIAL) pgc_turn_role(job, &dims->dim[d], role);
 }
 
 // Lanes change places too, so that dense rows stay dense, backwards.
 static void flip_rows(pgc_job *job) {
-  for (pgc_role role = PGC_IN; role <= PGC_DECAY; role++) {
-    if (!job->operand[role].data) continue;
-    flip_dims(&job->outer, &job->operand[role], role);
-    flip_dims(&job->along, &job->operand[role], role);
-  }
+  flip_dims(job, &job->outer);
+  flip_dims(job, &job->along);
+}
+
+// Most of a job is dimensions that are not in use, and copying them would slow a small call.
+static void copy_dims(pgc_dims *to, const pgc_dims *from) {
+  memcpy(to, from, offsetof(pgc_dims, dim) + sizeof(pgc_dim) * (size_t)pgc_most(from->count, 1));
+}
+
+static void copy_job(pgc_job *to, const pgc_job *from) {
+  memcpy(to, from, offsetof(pgc_job, outer));
+  copy_dims(&to->outer, &from->outer);
+  copy_dims(&to->along, &from->along);
+  copy_dims(&to->inner, &from->inner);
 }
 
 // True if a scan's output has its neighbours in other lanes, and a tile would hold too few of those
@@ -55,7 +64,7 @@ static span span_of_output(const pgc_job *job) {
     for (int d = 0; d < lists[list]->count; d++)
       extend(&s, lists[list]->dim[d].size, lists[list]->dim[d].stride[PGC_OUT]);
   if (job->reduce && job->segments.form != PGC_UNSEGMENTED)
-    extend(&s, job->segments.count, job->segments.out_stride);
+    extend(&s, job->segments.count, job->segments.step[PGC_OUT]);
   return s;
 }
 
@@ -103,7 +112,7 @@ pgc_status pgc_cpu_run(const pgc_job *job, const pgc_workers *workers, pgc_error
   const bool flips = job->reverse && !job->reduce, turns = output_is_transposed(job);
   pgc_job arranged;
   if (flips || turns) {
-    arranged = *job;
+    copy_job(&arranged, job);
     if (turns) make_lanes_columns(&arranged);
     if (flips) flip_rows(&arranged);
     job = &arranged;

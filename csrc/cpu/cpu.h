@@ -6,8 +6,8 @@
 #include "core/status.h"
 #include "core/workers.h"
 
-// Runs a job on host memory. Its segments are checked and indexed. OUT is either exactly IN
-// (address, strides and element size) or overlaps no input.
+// Runs a job on host memory. Its segments are checked and indexed. An output is either exactly
+// the first input (address, strides and element size) or overlaps no input.
 pgc_status pgc_cpu_run(const pgc_job *job, const pgc_workers *workers, pgc_error *error);
 
 // The thread pool, as pgc_workers.run. It starts threads on first need, and again after a fork.

@@ -1,79 +1,116 @@
-// Chooses the kernels for the processor, once, on first need.
+// Chooses the kernels for the processor, once, on first need. The build defines PGC_LOOP_UNITS:
+// X(file, type, the type that is read, instruction set) for each build of loops/unit.c.
 #include <pthread.h>
 #include <stdatomic.h>
 
 #include "cpu/cpu.h"
 #include "cpu/kernels.h"
 
-typedef struct {
-  const char *name;
-  bool available;
-  pgc_kernel_set kernels;
-} instruction_set;
+#define DECLARE(file, type, reads, isa)               \
+  extern const pgc_operator PGC_ENTRY_OF(file, type); \
+  void PGC_SET_LOOPS(file, type, reads, isa)(pgc_kernels * kernels);
+PGC_LOOP_UNITS(DECLARE)
 
-enum { PORTABLE, AVX2, AVX512, SETS };
-static instruction_set sets[SETS];
-static _Atomic(const instruction_set *) in_use;
+#define UNIT(file, type, reads, isa) \
+  {&PGC_ENTRY_OF(file, type), PGC_##reads, PGC_##isa, PGC_SET_LOOPS(file, type, reads, isa)},
+static const struct {
+  const pgc_operator *op;
+  pgc_type reads;
+  pgc_isa isa;
+  void (*set)(pgc_kernels *kernels);
+} units[] = {PGC_LOOP_UNITS(UNIT)};
+
+static const char *const names[PGC_INSTRUCTION_SETS] = {"portable", "avx2", "avx512"};
+static pgc_isa best;
+static _Atomic pgc_isa in_use;
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-static pgc_kernel_set *offer(int which, const char *name) {
-  sets[which].name = name;
-  sets[which].available = true;
-  pgc_add_general_kernels(&sets[which].kernels);
-  return &sets[which].kernels;
+// By the type of the input.
+static struct {
+  const pgc_operator *op;
+  pgc_kernels kernels[PGC_INSTRUCTION_SETS];
+} widening[PGC_TYPE_COUNT];
+
+static const pgc_operator *find(const char *name, pgc_type type) {
+  return pgc_nearest_operator(pgc_operator_number(name), type);
 }
 
-#define ADD(file, isa) PGC_ADD_KERNELS(file, isa)(kernels);
+pgc_kernels *pgc_kernels_to_replace(const char *name, pgc_type type, pgc_isa isa) {
+  return &find(name, type)->kernels[isa];
+}
 
-static void widen_sum(pgc_kernel_set *set, pgc_type type, pgc_algebra narrow, pgc_algebra wide) {
-  set->widening[type] = set->algebra[narrow];
-  set->widening[type].finish = set->algebra[wide].finish;
+// What was not built for an instruction set comes from the one below.
+static void set_loops(pgc_isa isa) {
+  for (size_t u = 0; u < sizeof units / sizeof *units; u++) {
+    const bool widens = units[u].reads != units[u].op->type;
+    if (widens) widening[units[u].reads].op = units[u].op;
+    pgc_kernels *kernels = widens ? widening[units[u].reads].kernels : units[u].op->kernels;
+    if (units[u].isa <= isa) units[u].set(&kernels[isa]);
+  }
 }
 
 // Float sums accumulate in the widest type anyway.
-static void widen_float_sums(pgc_kernel_set *set) {
-  widen_sum(set, PGC_F16, PGC_ALGEBRA_fadd_f16, PGC_ALGEBRA_fadd_f64);
-  widen_sum(set, PGC_BF16, PGC_ALGEBRA_fadd_bf16, PGC_ALGEBRA_fadd_f64);
-  widen_sum(set, PGC_F32, PGC_ALGEBRA_fadd_f32, PGC_ALGEBRA_fadd_f64);
-  widen_sum(set, PGC_C64, PGC_ALGEBRA_cadd_c64, PGC_ALGEBRA_cadd_c128);
+static void widen_float_sum(pgc_type narrow, pgc_type wide, pgc_isa isa) {
+  widening[narrow].op = find("sum", wide);
+  widening[narrow].kernels[isa] = find("sum", narrow)->kernels[isa];
+  widening[narrow].kernels[isa].finish = find("sum", wide)->kernels[isa].finish;
 }
 
+static pgc_isa find_best(void) {
+#ifdef __x86_64__
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
+      !__builtin_cpu_supports("bmi2"))
+    return PGC_portable;
+  const bool wide = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+                    __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+  return wide ? PGC_avx512 : PGC_avx2;
+#else
+  return PGC_portable;
+#endif
+}
+
+#define ADD(file, isa) PGC_ADD_KERNELS(file, isa)();
+
 // Code that was built for an instruction set runs only where there is one, even to fill a table.
-static void build_sets(void) {
-  pgc_kernel_set *kernels = offer(PORTABLE, "portable");
+static void fill_tables(void) {
+  best = find_best();
+  for (pgc_isa isa = PGC_portable; isa <= best; isa++) set_loops(isa);
   PGC_SIMD_FILES(ADD, portable)
 #ifdef __x86_64__
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-      __builtin_cpu_supports("bmi2")) {
-    kernels = offer(AVX2, "avx2");
+  if (best >= PGC_avx2) {
     PGC_SIMD_FILES(ADD, avx2)
   }
-  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
-    kernels = offer(AVX512, "avx512");
+  if (best >= PGC_avx512) {
     PGC_SIMD_FILES(ADD, avx512)
   }
 #endif
-  for (int which = 0; which < SETS; which++) widen_float_sums(&sets[which].kernels);
-  int best = SETS - 1;
-  while (!sets[best].available) best--;
-  atomic_store(&in_use, &sets[best]);
+  for (pgc_isa isa = PGC_portable; isa <= best; isa++) {
+    for (pgc_type type = PGC_F16; type < PGC_F64; type++) widen_float_sum(type, PGC_F64, isa);
+    widen_float_sum(PGC_C64, PGC_C128, isa);
+  }
+  atomic_store(&in_use, best);
 }
 
-static const instruction_set *current(void) {
-  pthread_once(&once, build_sets);
+static pgc_isa current(void) {
+  pthread_once(&once, fill_tables);
   return atomic_load(&in_use);
 }
 
-const pgc_kernel_set *pgc_kernels_in_use(void) { return &current()->kernels; }
+const pgc_kernels *pgc_kernels_of(const pgc_operator *op) { return &op->kernels[current()]; }
 
-const char *pgc_cpu_instruction_set(void) { return current()->name; }
+const pgc_kernels *pgc_widening_kernels_of(const pgc_operator *op, pgc_type input, bool reduce) {
+  if (pgc_is_accumulator(input) || (pgc_kind_of(input) >= PGC_REAL && !reduce)) return NULL;
+  const pgc_isa isa = current();
+  return widening[input].op == op ? &widening[input].kernels[isa] : NULL;
+}
+
+const char *pgc_cpu_instruction_set(void) { return names[current()]; }
 
 bool pgc_cpu_use_instruction_set(const char *name) {
-  pthread_once(&once, build_sets);
-  for (int which = 0; which < SETS; which++) {
-    if (sets[which].available && strcmp(sets[which].name, name) == 0) {
-      atomic_store(&in_use, &sets[which]);
+  pthread_once(&once, fill_tables);
+  for (pgc_isa isa = PGC_portable; isa <= best; isa++) {
+    if (strcmp(names[isa], name) == 0) {
+      atomic_store(&in_use, isa);
       return true;
     }
   }

@@ -1,5 +1,5 @@
 // The loops that do the arithmetic, as the drivers in scan.c and reduce.c see them. The drivers
-// handle accumulators only as bytes, so they are compiled once for all algebras.
+// handle accumulators only as bytes, so they are compiled once for all operators.
 #ifndef PGC_CPU_KERNELS_H
 #define PGC_CPU_KERNELS_H
 
@@ -7,19 +7,20 @@
 #include "core/table.h"
 
 // Rows of contiguous, aligned, native elements. Pitches are in bytes and may be negative.
-// Blocks of one or two columns are dense, and so is the input of narrow ones in a reduction; a
-// decay may still have a pitch of 0. `out` is `in` or overlaps nothing.
+// Blocks of one or two columns are dense, and so is the first input of narrow ones in a reduction;
+// any other input may still have a pitch of 0. An output is the first input or overlaps nothing.
 typedef struct {
-  const char *in;
-  char *out;
-  const char *decay;  // recurrences only: float64 or complex128
-  int64_t in_pitch, out_pitch, decay_pitch;
+  const char *in[PGC_MAX_INPUTS];
+  char *out[PGC_MAX_OUTPUTS];
+  int64_t in_pitch[PGC_MAX_INPUTS], out_pitch[PGC_MAX_OUTPUTS];
+  const int64_t *positions;  // of each row, for an operator that uses them
   int64_t rows, columns;
-  pgc_mode mode;
-  bool wide_out;          // float sums reduced to float64 or complex128, from a narrower type
-  bool streams;           // the output may go past the caches
-  const pgc_bits *empty;  // the result of an empty segment; NULL if that is its start
-  void *spare;            // room for a row of accumulators
+  bool ignore_nan;
+  bool has_initial;  // so that an empty segment gives its start, and not the result of nothing
+  bool wide_out;     // float sums reduced to float64 or complex128, from a narrower type
+  bool streams;      // the output may go past the caches
+  void *spare;       // room for a row of accumulators
+  const struct pgc_tiling *tiling;
 } pgc_block;
 
 // A row of accumulators for each segment to start from. The pitch is 0 if they share one.
@@ -44,42 +45,55 @@ typedef struct {
                         pgc_starts starts);
 } pgc_loops;
 
-typedef struct {
+// One operator on one type, for one instruction set.
+typedef struct pgc_kernels {
   int acc_size;
   bool scan_matches_total;  // `scan` leaves carry + total, to the bit
   pgc_loops row, columns;   // for jobs of one column, and of more
-  // These take `count` contiguous values.
-  void (*clear)(void *acc, int64_t count);
-  void (*start)(void *acc, const char *initial, int64_t count, const pgc_plan *plan);
+
+  // These take `count` contiguous values. `skips` is NULL, or 1 for each value that is skipped.
+  void (*clear)(void *acc, int64_t count);  // to the identity
+  void (*empty)(void *acc, int64_t count);  // to what gives the result of nothing
+  void (*start)(void *acc, const char *initial, const uint8_t *skips, int64_t count);
   void (*combine)(void *acc, const void *later, int64_t count);
-  void (*finish)(void *out, const void *acc, int64_t count, pgc_mode mode);
-  void (*clean)(void *to, const void *from, int64_t count, pgc_mode mode);  // NULL: never needed
+  void (*finish)(char *const *out, const void *acc, int64_t count);
+  // For loops that do not look for NaN themselves: puts a number that changes nothing in its place.
+  void (*clean)(void *to, const void *from, int64_t count);
+
+  // Makes a dense array of accumulators of a block's elements.
+  void (*lift)(void *acc, const pgc_block *block, const uint8_t *skips);
+  // Finds an element that has the effect of a skipped one, under `ignore_nan`. False if none does.
+  bool (*stand_in)(pgc_bits *element);
 } pgc_kernels;
 
+// Each includes the one before.
+typedef enum { PGC_portable, PGC_avx2, PGC_avx512, PGC_INSTRUCTION_SETS } pgc_isa;
+
+// For the instruction set in use.
+const pgc_kernels *pgc_kernels_of(const pgc_operator *op);
+
 // Sums of narrow types into the widest of their kind have kernels that widen as they load. Those of
-// floats can only reduce.
-typedef struct {
-  pgc_kernels algebra[PGC_ALGEBRA_COUNT];
-  pgc_kernels widening[PGC_TYPE_COUNT];  // by input type; acc_size is 0 where there are none
-} pgc_kernel_set;
+// floats can only reduce. NULL if there are none for this operator and input.
+const pgc_kernels *pgc_widening_kernels_of(const pgc_operator *op, pgc_type input, bool reduce);
 
-// The set for the instruction set in use.
-const pgc_kernel_set *pgc_kernels_in_use(void);
+// Each build of loops/unit.c has a function of this name, which sets the kernels that it has.
+#define PGC_SET_LOOPS_NAME(file, type, reads, isa) pgc_set_##file##_##type##_##reads##_##isa
+#define PGC_SET_LOOPS(file, type, reads, isa) PGC_SET_LOOPS_NAME(file, type, reads, isa)
 
-// A set is filled by the general kernels, and then by each file in simd/.
-void pgc_add_general_kernels(pgc_kernel_set *set);
+// Then each file in simd/ replaces some, which it finds by the operator's name.
+pgc_kernels *pgc_kernels_to_replace(const char *name, pgc_type type, pgc_isa isa);
 
-#define PGC_SIMD_FILES(X, isa) \
-  X(integers, isa) X(row_sums, isa) X(column_sums, isa) X(recurrences, isa)
+#define PGC_THIS_ISA PGC_PASTE(PGC_, PGC_ISA, )
+#define PGC_SIMD_FILES(X, isa) X(row_sums, isa) X(column_sums, isa) X(recurrences, isa) X(nans, isa)
 #define PGC_ADD_KERNELS_NAME(file, isa) pgc_add_##file##_##isa
 #define PGC_ADD_KERNELS(file, isa) PGC_ADD_KERNELS_NAME(file, isa)
-#define PGC_DECLARE_ADD_KERNELS(file, isa) void PGC_ADD_KERNELS(file, isa)(pgc_kernel_set * set);
+#define PGC_DECLARE_ADD_KERNELS(file, isa) void PGC_ADD_KERNELS(file, isa)(void);
 PGC_SIMD_FILES(PGC_DECLARE_ADD_KERNELS, portable)
 PGC_SIMD_FILES(PGC_DECLARE_ADD_KERNELS, avx2)
 PGC_SIMD_FILES(PGC_DECLARE_ADD_KERNELS, avx512)
 
-// `fold`, but quicker on narrow blocks. For monoids that commute, with accumulators of up to 8
-// bytes.
+// `fold`, but quicker on narrow blocks. For operators that commute, have one input, use no
+// position, and have accumulators of up to 8 bytes.
 void pgc_fold_widened(const pgc_block *block, void *total, int acc_size,
                       void (*fold)(const pgc_block *, void *),
                       void (*combine)(void *, const void *, int64_t));
@@ -87,15 +101,11 @@ void pgc_fold_widened(const pgc_block *block, void *total, int acc_size,
 // Rows `first` to `first + rows` of a block.
 PGC_INLINE pgc_block pgc_part(const pgc_block *block, int64_t first, int64_t rows) {
   pgc_block part = *block;
-  part.in += first * block->in_pitch;
-  if (part.out) part.out += first * block->out_pitch;
-  if (part.decay) part.decay += first * block->decay_pitch;
+  for (int i = 0; i < PGC_MAX_INPUTS && part.in[i]; i++) part.in[i] += first * part.in_pitch[i];
+  for (int i = 0; i < PGC_MAX_OUTPUTS && part.out[i]; i++) part.out[i] += first * part.out_pitch[i];
+  if (part.positions) part.positions += first;
   part.rows = rows;
   return part;
-}
-
-PGC_INLINE void pgc_fill(void *out, const pgc_bits *value, size_t size, int64_t count) {
-  for (int64_t i = 0; i < count; i++) memcpy((char *)out + (size_t)i * size, value, size);
 }
 
 #endif

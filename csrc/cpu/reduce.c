@@ -6,7 +6,7 @@
 #include "cpu/tiles.h"
 #include "cpu/tuning.h"
 
-enum { TOTAL_ROW = 1 };
+enum { TOTAL_ROW = 1, RESULT_ROW };
 
 // Each piece keeps a lead, the end of a result that began earlier, and a trail, its part of one
 // that ends later.
@@ -36,7 +36,7 @@ static void fold_rows(const pgc_tiling *t, pgc_member *member, pgc_rect rect, ch
   if (pgc_should_stop(member)) {
     t->kernels->clear(total, rect.columns);
   } else if (rect.rows <= t->tile_rows) {
-    const pgc_block block = pgc_open_input(t, member->thread, rect);
+    const pgc_block block = pgc_open_inputs(t, member->thread, rect);
     t->loops->fold(&block, total);
   } else {
     pgc_rect left = rect, right = rect;
@@ -51,25 +51,48 @@ static void fold_rows(const pgc_tiling *t, pgc_member *member, pgc_rect rect, ch
 
 static void write_result(const pgc_tiling *t, int thread, pgc_rect result, const char *total) {
   char *start = pgc_buffer_of(t, thread, PGC_STARTS_BUFFER);
-  char *out = pgc_buffer_of(t, thread, PGC_OUT_BUFFER);
+  pgc_block block = {.columns = result.columns};
+  pgc_buffer_outputs(t, thread, &block);
   pgc_load_starts(t, thread, result, start);
   t->kernels->combine(start, total, result.columns);
-  t->kernels->finish(out, start, result.columns, t->job->plan.mode);
-  pgc_scatter(t->job, result, t->job->plan.type, out);
+  pgc_finish(t, block.out, start, result.columns);
+  pgc_close_outputs(t, thread, result, &block);
 }
 
 static pgc_rect with_rows(pgc_rect rect, int64_t begin, int64_t end) {
   return (pgc_rect){begin, end - begin, rect.column, rect.columns};
 }
 
+// What a `fold_segments` does, for jobs that read or write accumulators.
+static void fold_each_segment(const pgc_block *b, int thread, const int64_t *offsets, int64_t count,
+                              pgc_starts starts) {
+  const pgc_tiling *t = b->tiling;
+  char *total = pgc_row_of(t, thread, TOTAL_ROW), *result = pgc_row_of(t, thread, RESULT_ROW);
+  for (int64_t s = 0; s < count; s++) {
+    pgc_block segment = pgc_part(b, offsets[s] - offsets[0], offsets[s + 1] - offsets[s]);
+    memcpy(result, starts.data + s * starts.pitch, (size_t)(b->columns * t->kernels->acc_size));
+    if (segment.rows > 0) {
+      t->loops->fold(&segment, total);
+      t->kernels->combine(result, total, b->columns);
+    } else {
+      pgc_start_empty(t, result, b->columns);
+    }
+    for (int i = 0; i < t->outputs; i++) segment.out[i] = b->out[i] + s * b->out_pitch[i];
+    pgc_finish(t, segment.out, result, b->columns);
+  }
+}
+
 // Results whose rows together fit in a tile.
 static void reduce_short(const pgc_tiling *t, int thread, pgc_rect results, const int64_t *bounds) {
-  pgc_block block = pgc_open_input(t, thread, with_rows(results, bounds[0], bounds[results.rows]));
-  const bool in_place = pgc_open_output(t, thread, results, &block);
+  pgc_block block = pgc_open_inputs(t, thread, with_rows(results, bounds[0], bounds[results.rows]));
+  pgc_open_outputs(t, thread, results, &block);
   const pgc_starts starts =
       pgc_load_starts(t, thread, results, pgc_buffer_of(t, thread, PGC_STARTS_BUFFER));
-  t->loops->fold_segments(&block, bounds, results.rows, starts);
-  if (!in_place) pgc_scatter(t->job, results, t->job->plan.type, block.out);
+  if (t->loops->fold_segments && !pgc_is_accumulator(t->out_type[0]))
+    t->loops->fold_segments(&block, bounds, results.rows, starts);
+  else
+    fold_each_segment(&block, thread, bounds, results.rows, starts);
+  pgc_close_outputs(t, thread, results, &block);
 }
 
 static int64_t count_fitting(const int64_t *bounds, int64_t count, int64_t rows) {

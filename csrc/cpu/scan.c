@@ -6,7 +6,7 @@
 // take single tiles: each totals what goes on from its tile, posts that to the relay, and scans the
 // tile while it is still in its cache. Both ways give the same bits.
 //
-// A reverse scan arrives with the rows of IN, OUT and DECAY flipped, but not segments or INITIAL.
+// A reverse scan arrives with its rows flipped, but not its segments or INITIAL.
 #include "core/segments.h"
 #include "cpu/relay.h"
 #include "cpu/tiles.h"
@@ -182,21 +182,12 @@ PGC_INLINE void copy_at_heads(const uint8_t *heads, int64_t rows, char *out, pgc
   }
 }
 
-// An exclusive scan is the inclusive one written a row late, with each head's row then replaced.
-static void write_firsts(const tile *t, char *out) {
-  const pgc_tiling *tiling = t->tiling;
-  const int64_t size = pgc_size_of(tiling->job->plan.type), bytes = t->block.out_pitch;
-  const int64_t count =
-      t->starts.pitch ? (t->last_start - t->starts.data) / t->starts.pitch + 1 : 1;
-  char *buffer = pgc_buffer_of(tiling, t->thread, PGC_INITIAL_BUFFER);
-  if (t->block.empty)
-    pgc_fill(buffer, t->block.empty, (size_t)size, t->rect.columns);
-  else
-    tiling->kernels->finish(buffer, pgc_buffer_of(tiling, t->thread, PGC_STARTS_BUFFER),
-                            count * t->rect.columns, t->block.mode);
+// Copies the results at heads, which `buffer` has for `count` starts, to an output's rows.
+static void place_firsts(const tile *t, char *out, int64_t bytes, const char *buffer,
+                         int64_t count) {
   pgc_starts firsts = {buffer, t->starts.pitch ? bytes : 0};
   if (t->starts.pitch < 0) firsts = (pgc_starts){buffer + (count - 1) * bytes, -bytes};
-  const int64_t rows = t->rect.rows - t->lead, along = tiling->job->along.size;
+  const int64_t rows = t->rect.rows - t->lead, along = t->tiling->job->along.size;
 
   out += t->lead * bytes;
   if (!t->heads) {
@@ -211,20 +202,31 @@ static void write_firsts(const tile *t, char *out) {
   }
 }
 
+// An exclusive scan is the inclusive one written a row late, with each head's row then replaced.
+static void write_firsts(const tile *t, const pgc_block *whole) {
+  const pgc_tiling *tiling = t->tiling;
+  const int64_t count =
+      t->starts.pitch ? (t->last_start - t->starts.data) / t->starts.pitch + 1 : 1;
+  char *starts = pgc_buffer_of(tiling, t->thread, PGC_STARTS_BUFFER), *firsts[PGC_MAX_OUTPUTS];
+  for (int i = 0; i < PGC_MAX_OUTPUTS; i++)
+    firsts[i] = pgc_buffer_of(tiling, t->thread, PGC_FIRSTS_BUFFER + i);
+  pgc_start_empty(tiling, starts, t->rect.columns);
+  pgc_finish(tiling, firsts, starts, count * t->rect.columns);
+  for (int i = 0; i < tiling->outputs; i++)
+    place_firsts(t, whole->out[i], whole->out_pitch[i], firsts[i], count);
+}
+
 static void scan_tile(const scan *s, int thread, pgc_rect rect, int64_t ticket) {
   const pgc_tiling *tiling = s->tiling;
   const pgc_job *job = tiling->job;
   char *carry = pgc_row_of(tiling, thread, CARRY_ROW);
-  char *buffer = pgc_buffer_of(tiling, thread, PGC_OUT_BUFFER);
-  tile t = {.tiling = tiling,
-            .thread = thread,
-            .rect = rect,
-            .block = pgc_open_input(tiling, thread, rect)};
-  if (job->exclusive) {
-    t.block.out_pitch = rect.columns * pgc_size_of(job->plan.type);
-    t.block.out = buffer + t.block.out_pitch;
-  }
-  const bool in_place = !job->exclusive && pgc_open_output(tiling, thread, rect, &t.block);
+  pgc_block whole = pgc_open_inputs(tiling, thread, rect);
+  if (job->exclusive)
+    pgc_buffer_outputs(tiling, thread, &whole);
+  else
+    pgc_open_outputs(tiling, thread, rect, &whole);
+  tile t = {.tiling = tiling, .thread = thread, .rect = rect, .block = whole};
+  for (int i = 0; job->exclusive && i < tiling->outputs; i++) t.block.out[i] += whole.out_pitch[i];
   divide(&t);
   if (t.lead < rect.rows) load_starts(&t);
   if (s->relay) post(&t, s->relay, ticket);
@@ -232,14 +234,13 @@ static void scan_tile(const scan *s, int thread, pgc_rect rect, int64_t ticket) 
   if (t.lead < t.trail) scan_middle(&t);
   if (t.trail < rect.rows) scan_part(&t, t.trail, rect.rows, copy_start(&t, t.last_start));
   if (s->relay) pgc_collect(s->relay, thread);
-  if (t.lead > 0 && job->exclusive)
-    tiling->kernels->finish(buffer, carry, rect.columns, t.block.mode);
+  if (t.lead > 0 && job->exclusive) pgc_finish(tiling, whole.out, carry, rect.columns);
   if (t.lead > 0) scan_part(&t, 0, t.lead, carry);
   if (t.trail < rect.rows)
     memcpy(carry, pgc_row_of(tiling, thread, TRAIL_ROW), (size_t)tiling->row_bytes);
 
-  if (t.lead < rect.rows && job->exclusive) write_firsts(&t, buffer);
-  if (!in_place) pgc_scatter(job, rect, job->plan.type, buffer);
+  if (t.lead < rect.rows && job->exclusive) write_firsts(&t, &whole);
+  pgc_close_outputs(tiling, thread, rect, &whole);
 }
 
 static void walk_alone(void *context, pgc_member *member, int64_t ticket) {
@@ -270,7 +271,8 @@ pgc_status pgc_scan_tiles(const pgc_tiling *tiling) {
   const int threads = tiling->threads;
   const int64_t walks = s.cuts.count / s.cuts.per_lane * tiling->strips;
   const bool balanced = walks >= (int64_t)PGC_LANES_PER_THREAD * threads || walks % threads == 0;
-  if (s.cuts.per_lane == 1 || (balanced && tiling->kernels->scan_matches_total)) {
+  const bool same_bits = tiling->kernels->scan_matches_total && tiling->loops != &pgc_lifted_loops;
+  if (s.cuts.per_lane == 1 || (balanced && same_bits)) {
     const int64_t elements = s.cuts.rows * s.cuts.per_lane * tiling->strip;
     const int64_t grain = walks == 1 ? 1 : pgc_most(PGC_ELEMENTS_PER_TICKET / elements, 1);
     return pgc_share(tiling->workers, threads, walks, grain, walk_alone, &s) ? PGC_OK

@@ -1,5 +1,6 @@
 #include "cpu/tiles.h"
 
+#include "core/roles.h"
 #include "core/segments.h"
 #include "cpu/tuning.h"
 
@@ -8,38 +9,58 @@ static int64_t results_per_lane(const pgc_job *job) {
   return counted ? job->segments.count : 1;
 }
 
-static bool varies_in(const pgc_dims *dims, pgc_role role) {
-  for (int d = 0; d < dims->count; d++)
-    if (dims->dim[d].stride[role]) return true;
-  return false;
-}
-
 static bool is_integer(pgc_type type) { return type != PGC_BOOL && pgc_kind_of(type) < PGC_REAL; }
 
-static bool is_widening_sum(const pgc_job *job, pgc_type given) {
-  if (given == job->plan.type) return false;
-  if (pgc_kind_of(given) < PGC_REAL)
-    return job->plan.algebra == PGC_ALGEBRA_add_u64 && pgc_size_of(given) < 8;
-  const bool real = pgc_kind_of(given) == PGC_REAL;
-  return job->reduce && job->plan.algebra == (real ? PGC_ALGEBRA_fadd_f64 : PGC_ALGEBRA_cadd_c128);
+static bool is_float(pgc_type type) {
+  return pgc_kind_of(type) == PGC_REAL || pgc_kind_of(type) == PGC_COMPLEX;
+}
+
+// Kernels read or write an operand as its own type where a cast would change no bit.
+static pgc_type kernel_type(pgc_type given, pgc_type planned) {
+  if (given == planned || pgc_is_accumulator(given)) return given;
+  const bool same_bits =
+      is_integer(given) && is_integer(planned) && pgc_size_of(given) == pgc_size_of(planned);
+  return same_bits ? given : planned;
+}
+
+static void choose_types(pgc_tiling *t) {
+  const pgc_job *job = t->job;
+  const pgc_plan *plan = &job->plan;
+  const bool reads_accumulators = pgc_is_accumulator(job->operand[PGC_IN].type);
+  t->inputs = reads_accumulators ? 1 : plan->op->inputs;
+  t->outputs = pgc_is_accumulator(job->operand[PGC_OUT].type) ? 1 : plan->op->outputs;
+  for (int i = 0; i < t->inputs; i++)
+    t->in_type[i] = kernel_type(job->operand[PGC_IN + i].type, plan->input_type[i]);
+  for (int i = 0; i < t->outputs; i++)
+    t->out_type[i] = kernel_type(job->operand[PGC_OUT + i].type, plan->output_type[i]);
+  t->has_positions = plan->op->traits & PGC_POSITIONAL && !reads_accumulators;
 }
 
 static void choose_kernels(pgc_tiling *t) {
   const pgc_job *job = t->job;
-  const pgc_kernel_set *set = pgc_kernels_in_use();
-  const pgc_type given = job->operand[PGC_IN].type, result = job->plan.type;
-  const bool same_bits =
-      is_integer(given) && is_integer(result) && pgc_size_of(given) == pgc_size_of(result);
-  t->widens = is_widening_sum(job, given);
-  t->kernels = t->widens ? &set->widening[given] : &set->algebra[job->plan.algebra];
+  const pgc_type given = job->operand[PGC_IN].type;
+  t->kernels = pgc_widening_kernels_of(job->plan.op, given, job->reduce);
+  t->widens = t->kernels != NULL;
+  if (t->widens)
+    t->in_type[0] = given;
+  else
+    t->kernels = pgc_kernels_of(job->plan.op);
+
+  const pgc_operand *initial = &job->operand[PGC_INITIAL];
+  t->ignores_nan = job->plan.ignore_nan && is_float(given);
+  t->skips_initial = job->plan.ignore_nan && initial->data && is_float(initial->type);
+  t->cast_hides_nan = t->ignores_nan && pgc_kind_of(t->in_type[0]) < pgc_kind_of(given);
+  t->lifts =
+      !pgc_is_accumulator(given) && ((pgc_is_accumulator(t->out_type[0]) && !job->reduce) ||
+                                     (t->cast_hides_nan && !t->kernels->stand_in(&t->stand_in)));
   t->loops = job->inner.size == 1 ? &t->kernels->row : &t->kernels->columns;
-  t->in_type = result;
-  if (t->widens || same_bits) t->in_type = given;
+  if (t->lifts || pgc_is_accumulator(given)) t->loops = &pgc_lifted_loops;
 }
 
 static void choose_sizes(pgc_tiling *t) {
   const pgc_job *job = t->job;
-  const int64_t size = job->reduce ? pgc_size_of(t->in_type) : pgc_size_of(job->plan.type);
+  int64_t size = pgc_size_of(t->in_type[0]);
+  if (!job->reduce) size = pgc_most(size, pgc_size_of(t->out_type[0]));
   const int64_t widest =
       pgc_least(PGC_STRIP_BYTES / size, PGC_ACCUMULATOR_BYTES / t->kernels->acc_size);
   t->strips = pgc_pieces(job->inner.size, widest);
@@ -54,10 +75,10 @@ static void choose_sizes(pgc_tiling *t) {
 }
 
 // A scan keeps the spare row, a carry, a total and a second carry. A reduction keeps the spare
-// row, a total, and another for each time that it halves a range.
+// row, a total, a result, and another for each time that it halves a range.
 static int64_t count_rows_of_accumulators(const pgc_tiling *t) {
   if (!t->job->reduce) return 4;
-  int64_t count = 2;
+  int64_t count = 3;
   for (int64_t rows = t->tile_rows; rows < t->job->along.size; rows *= 2) count++;
   return count;
 }
@@ -68,17 +89,25 @@ static void lay_out_buffers(pgc_tiling *t) {
   const pgc_job *job = t->job;
   const int64_t out_rows = job->reduce ? t->tile_results : t->tile_rows + 1;
   const int64_t start_rows = t->starts_vary ? out_rows : 1;
-  const int64_t wide = pgc_size_of(job->plan.start_type);
+  const int64_t elements = t->tile_rows * t->strip, starts = start_rows * t->strip;
+  const int64_t uncast = pgc_most(t->cast_hides_nan ? elements : 0, t->skips_initial ? starts : 0);
   t->row_bytes = padded(t->strip * t->kernels->acc_size);
-  const int64_t bytes[PGC_BUFFERS] = {
-      [PGC_IN_BUFFER] = t->tile_rows * t->strip * pgc_size_of(t->in_type),
-      [PGC_OUT_BUFFER] = out_rows * t->strip * pgc_size_of(job->plan.type),
-      [PGC_DECAY_BUFFER] = job->operand[PGC_DECAY].data ? t->tile_rows * t->strip * wide : 0,
-      [PGC_STARTS_BUFFER] = start_rows * t->strip * t->kernels->acc_size,
-      [PGC_INITIAL_BUFFER] = start_rows * t->strip * wide,
+  int64_t bytes[PGC_BUFFERS] = {
+      [PGC_STARTS_BUFFER] = starts * t->kernels->acc_size,
+      [PGC_INITIAL_BUFFER] = starts * pgc_size_of(job->plan.start_type),
+      [PGC_POSITIONS_BUFFER] = t->has_positions ? t->tile_rows * 8 : 0,
+      [PGC_UNCAST_BUFFER] = uncast * (int64_t)sizeof(pgc_bits),
+      [PGC_SKIPS_BUFFER] = uncast,
+      [PGC_LIFTED_BUFFER] = t->lifts ? elements * t->kernels->acc_size : 0,
       [PGC_HEADS_BUFFER] = job->reduce ? (t->tile_results + 1) * 8 : t->tile_rows,
       [PGC_ROWS_BUFFER] = count_rows_of_accumulators(t) * t->row_bytes,
   };
+  for (int i = 0; i < t->inputs; i++)
+    bytes[PGC_IN_BUFFER + i] = elements * pgc_size_of(t->in_type[i]);
+  for (int i = 0; i < t->outputs; i++) {
+    bytes[PGC_OUT_BUFFER + i] = out_rows * t->strip * pgc_size_of(t->out_type[i]);
+    if (job->exclusive) bytes[PGC_FIRSTS_BUFFER + i] = starts * pgc_size_of(t->out_type[i]);
+  }
   t->buffer_at[0] = 0;
   for (int b = 0; b < PGC_BUFFERS; b++) t->buffer_at[b + 1] = t->buffer_at[b] + padded(bytes[b]);
 }
@@ -88,8 +117,9 @@ void pgc_tile_job(pgc_tiling *t, const pgc_job *job, const pgc_workers *workers)
   t->rows = job->outer.size * job->along.size;
   t->results = job->outer.size * results_per_lane(job);
   t->starts_vary = job->operand[PGC_INITIAL].data &&
-                   (varies_in(&job->outer, PGC_INITIAL) ||
-                    (results_per_lane(job) > 1 && job->segments.initial_stride));
+                   (pgc_varies_in(&job->outer, PGC_INITIAL) ||
+                    (results_per_lane(job) > 1 && job->segments.step[PGC_INITIAL]));
+  choose_types(t);
   choose_kernels(t);
   choose_sizes(t);
   lay_out_buffers(t);
@@ -120,97 +150,6 @@ pgc_rect pgc_cut_rect(const pgc_tiling *t, const pgc_cuts *cuts, int64_t cut, in
   const int64_t column = strip * t->strip;
   return (pgc_rect){row, pgc_least(cuts->rows, end - row), column,
                     pgc_least(t->strip, t->job->inner.size - column)};
-}
-
-// Where pgc_block promises dense rows, no other pitch will do.
-static char *find_in_place(const pgc_tiling *t, pgc_role role, pgc_rect rect, pgc_type type,
-                           int64_t *pitch) {
-  const bool narrow = role == PGC_IN && t->job->reduce && rect.columns <= PGC_NARROW_COLUMNS;
-  char *found = pgc_find_rows(t->job, role, rect, type, pitch);
-  const int64_t dense = rect.columns * pgc_size_of(type);
-  const bool any_pitch = (rect.columns > 2 && !narrow) || (role == PGC_DECAY && !*pitch);
-  if (found && (any_pitch || *pitch == dense)) return found;
-  *pitch = dense;
-  return NULL;
-}
-
-// A decay that changes along the lanes is rounded to the result type before it is widened.
-static void open_decay(const pgc_tiling *t, int thread, pgc_rect rect, pgc_block *block) {
-  const pgc_job *job = t->job;
-  const pgc_type wide = job->plan.start_type;
-  const bool changes = varies_in(&job->along, PGC_DECAY);
-  const pgc_type read_as = changes ? job->plan.type : wide;
-  const bool one_row =
-      !changes && (!varies_in(&job->outer, PGC_DECAY) || rect.rows <= job->along.size);
-  if (one_row) rect.rows = 1;
-  char *buffer = pgc_buffer_of(t, thread, PGC_DECAY_BUFFER);
-  block->decay =
-      read_as == wide ? find_in_place(t, PGC_DECAY, rect, wide, &block->decay_pitch) : NULL;
-  if (!block->decay) {
-    if (read_as == wide || read_as == job->operand[PGC_DECAY].type) {
-      pgc_gather(job, PGC_DECAY, rect, wide, buffer);
-    } else {
-      char *rounded = pgc_buffer_of(t, thread, PGC_OUT_BUFFER);
-      pgc_gather(job, PGC_DECAY, rect, read_as, rounded);
-      pgc_cast_run(buffer, wide, rounded, read_as, rect.rows * rect.columns);
-    }
-    block->decay = buffer;
-    block->decay_pitch = rect.columns * pgc_size_of(wide);
-  }
-  if (one_row) block->decay_pitch = 0;
-}
-
-static void clean(const pgc_tiling *t, pgc_block *block, char *buffer) {
-  const int64_t pitch = block->columns * pgc_size_of(t->in_type);
-  const int64_t together = block->in_pitch == pitch ? block->rows : 1;
-  for (int64_t row = 0; row < block->rows; row += together)
-    t->kernels->clean(buffer + row * pitch, block->in + row * block->in_pitch,
-                      together * block->columns, block->mode);
-  block->in = buffer, block->in_pitch = pitch;
-}
-
-pgc_block pgc_open_input(const pgc_tiling *t, int thread, pgc_rect rect) {
-  const pgc_job *job = t->job;
-  char *buffer = pgc_buffer_of(t, thread, PGC_IN_BUFFER);
-  pgc_block block = {.in = buffer,
-                     .rows = rect.rows,
-                     .columns = rect.columns,
-                     .mode = job->plan.mode,
-                     .wide_out = t->widens,
-                     .empty = job->operand[PGC_INITIAL].data ? NULL : &job->plan.empty,
-                     .spare = pgc_row_of(t, thread, 0)};
-  block.in_pitch = rect.columns * pgc_size_of(t->in_type);
-  if (rect.rows == 0) return block;
-  const char *found = find_in_place(t, PGC_IN, rect, t->in_type, &block.in_pitch);
-  if (found)
-    block.in = found;
-  else
-    pgc_gather(job, PGC_IN, rect, t->in_type, buffer);
-  if (block.mode.ignore_nan && t->kernels->clean) clean(t, &block, buffer);
-  if (job->operand[PGC_DECAY].data) open_decay(t, thread, rect, &block);
-  return block;
-}
-
-bool pgc_open_output(const pgc_tiling *t, int thread, pgc_rect rect, pgc_block *block) {
-  char *found = find_in_place(t, PGC_OUT, rect, t->job->plan.type, &block->out_pitch);
-  block->out = found ? found : pgc_buffer_of(t, thread, PGC_OUT_BUFFER);
-  block->streams =
-      found && found != block->in && t->threads >= PGC_STREAMING_THREADS &&
-      t->rows * t->job->inner.size * pgc_size_of(t->job->plan.type) >= PGC_STREAMING_BYTES;
-  return found;
-}
-
-pgc_starts pgc_load_starts(const pgc_tiling *t, int thread, pgc_rect results, char *starts) {
-  const pgc_job *job = t->job;
-  if (!t->starts_vary) results.row = 0, results.rows = 1;
-  if (job->operand[PGC_INITIAL].data) {
-    char *initial = pgc_buffer_of(t, thread, PGC_INITIAL_BUFFER);
-    pgc_gather(job, PGC_INITIAL, results, job->plan.start_type, initial);
-    t->kernels->start(starts, initial, results.rows * results.columns, &job->plan);
-  } else {
-    t->kernels->clear(starts, results.columns);
-  }
-  return (pgc_starts){starts, results.rows > 1 ? results.columns * t->kernels->acc_size : 0};
 }
 
 void pgc_read_bounds(const pgc_job *job, int64_t first, int64_t count, int64_t *bounds) {

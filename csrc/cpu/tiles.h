@@ -11,23 +11,33 @@
 #include "cpu/team.h"
 
 typedef enum {
-  PGC_IN_BUFFER,
-  PGC_OUT_BUFFER,  // with a row to spare
-  PGC_DECAY_BUFFER,
-  PGC_STARTS_BUFFER,   // accumulators
-  PGC_INITIAL_BUFFER,  // of plan.start_type, or anything smaller
-  PGC_HEADS_BUFFER,    // scans: a byte for each row; reductions: a batch of offsets
-  PGC_ROWS_BUFFER,     // `row_count` rows of accumulators; the first is the kernels' spare
+  PGC_IN_BUFFER,                                            // one for each input
+  PGC_OUT_BUFFER = PGC_IN_BUFFER + PGC_MAX_INPUTS,          // for each output, with a row to spare
+  PGC_FIRSTS_BUFFER = PGC_OUT_BUFFER + PGC_MAX_OUTPUTS,     // the same: exclusive results at heads
+  PGC_STARTS_BUFFER = PGC_FIRSTS_BUFFER + PGC_MAX_OUTPUTS,  // accumulators
+  PGC_INITIAL_BUFFER,                                       // of plan.start_type
+  PGC_POSITIONS_BUFFER,                                     // one for each row
+  PGC_UNCAST_BUFFER,                                        // values to look for NaN in
+  PGC_SKIPS_BUFFER,                                         // a byte for each of those
+  PGC_LIFTED_BUFFER,                                        // the tile's elements as accumulators
+  PGC_HEADS_BUFFER,  // scans: a byte for each row; reductions: a batch of offsets
+  PGC_ROWS_BUFFER,   // `row_count` rows of accumulators; the first is the kernels' spare
   PGC_BUFFERS
 } pgc_buffer;
 
-typedef struct {
+typedef struct pgc_tiling {
   const pgc_job *job;
   const pgc_workers *workers;
   const pgc_kernels *kernels;
   const pgc_loops *loops;
-  pgc_type in_type;                 // as the kernels read it
-  bool widens;                      // that is narrower than the result type
+  int inputs, outputs;
+  pgc_type in_type[PGC_MAX_INPUTS], out_type[PGC_MAX_OUTPUTS];  // as the kernels take them
+  bool widens;  // the input is narrower than the plan's
+  bool has_positions;
+  bool ignores_nan, skips_initial;  // there may be NaN to skip in the first input, or in `initial`
+  bool cast_hides_nan;              // so `stand_in` takes its place, unless the tile is lifted
+  pgc_bits stand_in;
+  bool lifts;                       // elements become accumulators first, for pgc_lifted_loops
   bool starts_vary;                 // `initial` differs from one row of results to another
   int64_t rows, results;            // of the whole job
   int64_t strip, strips;            // the columns of a full strip, and how many strips there are
@@ -56,11 +66,24 @@ PGC_INLINE char *pgc_row_of(const pgc_tiling *tiling, int thread, int row) {
   return pgc_buffer_of(tiling, thread, PGC_ROWS_BUFFER) + row * tiling->row_bytes;
 }
 
-// A block with a tile's input and decay: where they lie if kernels can read them there.
-pgc_block pgc_open_input(const pgc_tiling *tiling, int thread, pgc_rect rect);
+// A block with a tile's inputs: where they lie if kernels can read them there.
+pgc_block pgc_open_inputs(const pgc_tiling *tiling, int thread, pgc_rect rect);
 
-// Points the block at OUT and returns true, or else at the thread's buffer, to be scattered later.
-bool pgc_open_output(const pgc_tiling *tiling, int thread, pgc_rect rect, pgc_block *block);
+// Points the block at the thread's buffers for the outputs.
+void pgc_buffer_outputs(const pgc_tiling *tiling, int thread, pgc_block *block);
+
+// The same, but at the outputs themselves if kernels can write them there.
+void pgc_open_outputs(const pgc_tiling *tiling, int thread, pgc_rect rect, pgc_block *block);
+
+// Moves what went to the buffers on to the outputs.
+void pgc_close_outputs(const pgc_tiling *tiling, int thread, pgc_rect rect, const pgc_block *block);
+
+// The kernels' `finish`, or a copy if the output holds accumulators.
+void pgc_finish(const pgc_tiling *tiling, char *const *out, const void *acc, int64_t count);
+
+// Makes starts into what gives the result where no element follows. An `initial` is that already,
+// and so is the identity in an output of accumulators, which may yet be combined with others.
+void pgc_start_empty(const pgc_tiling *tiling, void *starts, int64_t count);
 
 // Fills `starts` with the accumulators that some results start from, given as a rectangle of them.
 // Unless `initial` varies, that is one row.
@@ -71,6 +94,9 @@ void pgc_read_bounds(const pgc_job *job, int64_t first, int64_t count, int64_t *
 
 // The result that a row belongs to. The job has rows, and this may be the one after the last.
 int64_t pgc_result_at(const pgc_job *job, int64_t row);
+
+// For blocks whose input is accumulators. There is no `fold_segments`.
+extern const pgc_loops pgc_lifted_loops;
 
 pgc_status pgc_scan_tiles(const pgc_tiling *tiling);
 pgc_status pgc_reduce_tiles(const pgc_tiling *tiling);

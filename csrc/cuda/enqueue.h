@@ -20,11 +20,10 @@ typedef struct {
 } pgc_launcher;
 
 // Chains jobs that are pieces of one lane (outer.size is 1, along.size is not 0). Each pointer is
-// NULL or GPU memory with PGC_CARRY_BYTES for each column; the two are different memory.
+// NULL or GPU memory with an accumulator for each column, packed; the two are different memory.
 // With `in`, the first segment in the scan's direction goes on from it, not from its `initial`.
 // `out` gets the accumulator after the last row. A reduction still writes every segment's output.
 // A segment that goes on from `in` or into `out` must have a row in the piece.
-enum { PGC_CARRY_BYTES = 32 };
 typedef struct {
   const void *in;
   void *out;
@@ -39,9 +38,9 @@ typedef struct {
   cudaEvent_t ready;  // recorded once `verdict` is written, ahead of the job's own kernel
 } pgc_check;
 
-// Queues a job. Everything is on the GPU, except that DECAY and INITIAL may be a single value on
-// the host. OUT is exactly IN or overlaps no input. `check` is for offsets or lengths: bad
-// ones then write nothing.
+// Queues a job. Everything is on the GPU, except that INITIAL and any input but the first may be a
+// single number on the host. OUT is exactly IN or overlaps no input. `check` is for offsets or
+// lengths: bad ones then write nothing.
 cudaError_t pgc_enqueue(const pgc_job *job, const pgc_launcher *launcher, pgc_carry carry,
                         const pgc_check *check);
 

@@ -29,15 +29,15 @@ typedef struct {
   bool raised;         // by a signal handler
 } pgc_absence;
 
-enum { PGC_SEGMENTS_ARRAY = PGC_OPERANDS, PGC_ARRAYS };
+enum { PGC_DECAY = PGC_IN + 1, PGC_SEGMENTS_ARRAY = PGC_OPERANDS, PGC_ARRAYS };
 
 typedef struct {
   const pgc_arguments *arguments;
   PyObject *result;  // a strong reference
-  pgc_op op;
-  bool broadcast;  // the input has grown to match the decay
-  uint64_t axes;   // bit d: the input's axis d is scanned or reduced
-  int axis;        // the only one, or -1 if the input is flattened or several are reduced
+  pgc_type type;     // of the result
+  bool broadcast;    // the input has grown to match the decay
+  uint64_t axes;     // bit d: the input's axis d is scanned or reduced
+  int axis;          // the only one, or -1 if the input is flattened or several are reduced
 
   int device;  // -1 for the CPU
   pgc_stream stream;

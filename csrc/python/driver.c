@@ -38,7 +38,7 @@ static bool overlaps_out(const pgc_call *call, const pgc_array *array) {
 static bool copy_awkward_operands(pgc_call *call) {
   const bool for_gpu = call->array[PGC_IN].operand.on_gpu;
   for (pgc_array *array = &call->array[PGC_DECAY]; array < call->array + PGC_ARRAYS; array++) {
-    if (!array->owner || array->operand.on_gpu) continue;
+    if (!array->owner || array->operand.on_gpu || array == &call->array[PGC_OUT]) continue;
     const bool awkward = for_gpu ? !pgc_is_compact(array) : overlaps_out(call, array);
     if (awkward && !pgc_replace_by_copy(array)) return false;
   }
@@ -67,9 +67,10 @@ static bool take_steps(pgc_call *call) {
   return on_gpu ? pgc_run_on_gpu(call) : separate_input(call) && pgc_run_on_host(call);
 }
 
-// The call is 12 KiB, mostly dimensions that are never used, so only the rest is cleared.
+// The call is over 20 KiB, mostly dimensions that are never used, so only the rest is cleared.
 static void start(pgc_call *call, const pgc_arguments *arguments) {
-  static const char *const names[PGC_ARRAYS] = {"a", "out", "decay", "initial"};
+  static const char *const names[PGC_ARRAYS] = {
+      [PGC_IN] = "a", [PGC_DECAY] = "decay", [PGC_OUT] = "out", [PGC_INITIAL] = "initial"};
   memset(call, 0, offsetof(pgc_call, array));
   memset(&call->job, 0, offsetof(pgc_job, outer));
   for (int which = 0; which < PGC_ARRAYS; which++) {

@@ -9,6 +9,20 @@ static void read_inputs(const pgc_call *call, pgc_dim *dims) {
   }
 }
 
+// Positions count through the axes in C order. They must rise in the order of the scan, so in
+// reverse they are complements: -1 - index.
+static void number_elements(pgc_call *call, pgc_dim *dims) {
+  const pgc_array *in = &call->array[PGC_IN];
+  const bool positional = call->job.plan.op->traits & PGC_POSITIONAL;
+  call->job.first_position = positional && call->job.reverse ? -1 : 0;
+  int64_t step = call->job.reverse ? -1 : 1;
+  for (int d = in->rank - 1; positional && in->size && d >= 0; d--) {
+    if (!(call->axes >> d & 1)) continue;
+    dims[d].stride[PGC_POSITION] = step;
+    step *= in->shape[d];
+  }
+}
+
 // For an array with one value for each lane or segment. Returns its stride between segments.
 static int64_t read_reduced(const pgc_call *call, pgc_role role, pgc_dim *dims) {
   pgc_shape shape;
@@ -42,16 +56,19 @@ static pgc_status split_off_first(pgc_call *call, const pgc_dim *dims, int64_t s
                                   pgc_error *error) {
   const pgc_array *in = &call->array[PGC_IN];
   pgc_job *scan = &call->job, *first = &call->first;
-  *first = (pgc_job){.plan = scan->plan, .reduce = true};
+  memset(first, 0, offsetof(pgc_job, outer));
+  first->plan = scan->plan;
+  first->reduce = true;
   memcpy(first->operand, scan->operand, sizeof first->operand);
   if (call->array[PGC_OUT].size) {
     const int64_t n = call->axis < 0 ? in->size : in->shape[call->axis];
     (scan->reverse ? first : scan)->operand[PGC_OUT].data += scan->reverse ? n * step : step;
   }
-  pgc_dim lanes[PGC_MAX_RANK] = {{0}};
+  pgc_dim lanes[PGC_MAX_RANK];
+  lanes[0] = (pgc_dim){0};
   if (call->axis < 0) return pgc_lay_out(first, lanes, 1, 1, error);
   for (int d = 0; d < in->rank; d++) {
-    if (d != call->axis) lanes[d] = dims[d];
+    lanes[d] = d == call->axis ? (pgc_dim){0} : dims[d];
     lanes[d].stride[PGC_IN] = 0;
   }
   return pgc_lay_out(first, lanes, in->rank, call->axes, error);
@@ -68,11 +85,12 @@ bool pgc_make_jobs(pgc_call *call) {
   pgc_dim dims[PGC_MAX_RANK];
   pgc_error error;
   read_inputs(call, dims);
+  number_elements(call, dims);
   if (call->array[PGC_INITIAL].owner) {
-    job->segments.initial_stride = read_reduced(call, PGC_INITIAL, dims);
+    job->segments.step[PGC_INITIAL] = read_reduced(call, PGC_INITIAL, dims);
   }
   if (job->reduce) {
-    job->segments.out_stride = read_reduced(call, PGC_OUT, dims);
+    job->segments.step[PGC_OUT] = read_reduced(call, PGC_OUT, dims);
   } else {
     const int64_t step = read_scan_output(call, dims);
     if (arguments->include_initial &&

@@ -6,23 +6,26 @@
 enum { OPERATOR_BITS = 0xff, LOGICAL = 0x100, SKIPS_NAN = 0x200 };
 
 static const struct {
-  const char *name;
+  const char *name, *op;
   int meaning;
 } ufuncs[] = {
-    {"add", PGC_SUM},
-    {"multiply", PGC_PROD},
-    {"minimum", PGC_MIN},
-    {"maximum", PGC_MAX},
-    {"fmin", PGC_MIN | SKIPS_NAN},
-    {"fmax", PGC_MAX | SKIPS_NAN},
-    {"bitwise_and", PGC_AND},
-    {"bitwise_or", PGC_OR},
-    {"bitwise_xor", PGC_XOR},
-    {"logical_and", PGC_AND | LOGICAL},
-    {"logical_or", PGC_OR | LOGICAL},
-    {"logical_xor", PGC_XOR | LOGICAL},
-    {"logaddexp", PGC_LOGSUMEXP},
+    {"add", "sum", 0},
+    {"multiply", "prod", 0},
+    {"minimum", "min", 0},
+    {"maximum", "max", 0},
+    {"fmin", "min", SKIPS_NAN},
+    {"fmax", "max", SKIPS_NAN},
+    {"bitwise_and", "and", 0},
+    {"bitwise_or", "or", 0},
+    {"bitwise_xor", "xor", 0},
+    {"logical_and", "and", LOGICAL},
+    {"logical_or", "or", LOGICAL},
+    {"logical_xor", "xor", LOGICAL},
+    {"logaddexp", "logsumexp", 0},
 };
+
+// The numbers of the operators that calls use without naming them. Set with the table.
+static int sum_number, recurrence_number;
 
 // Takes over `key`, which may be NULL.
 static bool add_meaning(PyObject *table, PyObject *key, int meaning) {
@@ -37,29 +40,45 @@ static bool add_meaning(PyObject *table, PyObject *key, int meaning) {
 PyObject *pgc_make_operator_table(void) {
   PyObject *numpy = PyImport_ImportModule("numpy");
   PyObject *table = numpy ? PyDict_New() : NULL;
-  for (int op = 0; table && op < PGC_OP_COUNT; op++) {
-    if (op == PGC_RECURRENCE) continue;
-    if (!add_meaning(table, PyUnicode_InternFromString(pgc_op_name(op)), op)) Py_CLEAR(table);
+  for (int number = 0; table && number < pgc_operator_count(); number++) {
+    const pgc_operator *op = pgc_nearest_operator(number, PGC_BOOL);
+    if (op->traits & PGC_UNNAMED) continue;
+    if (!add_meaning(table, PyUnicode_InternFromString(op->name), number)) Py_CLEAR(table);
   }
   for (size_t i = 0; table && i < Py_ARRAY_LENGTH(ufuncs); i++) {
     PyObject *ufunc = PyObject_GetAttrString(numpy, ufuncs[i].name);
-    if (!add_meaning(table, ufunc, ufuncs[i].meaning)) Py_CLEAR(table);
+    const int meaning = pgc_operator_number(ufuncs[i].op) | ufuncs[i].meaning;
+    if (!add_meaning(table, ufunc, meaning)) Py_CLEAR(table);
   }
+  sum_number = pgc_operator_number("sum");
+  recurrence_number = pgc_operator_number("linear_recurrence");
   Py_XDECREF(numpy);
   return table;
 }
 
+static bool unknown_operator(PyObject *given) {
+  PyObject *names = PyUnicode_FromString("");
+  for (int number = 0; names && number < pgc_operator_count(); number++) {
+    const pgc_operator *op = pgc_nearest_operator(number, PGC_BOOL);
+    if (op->traits & PGC_UNNAMED) continue;
+    PyObject *longer = PyUnicode_FromFormat("%U'%s', ", names, op->name);
+    Py_DECREF(names);
+    names = longer;
+  }
+  if (names) {
+    pgc_raise(PyUnicode_Check(given) ? PyExc_ValueError : PyExc_TypeError,
+              "op must be %Uor the matching NumPy ufunc, not %R", names, given);
+  }
+  Py_XDECREF(names);
+  return false;
+}
+
 static bool read_operator(const pgc_arguments *arguments, int *meaning) {
   PyObject *op = arguments->op;
-  *meaning = arguments->decay ? PGC_RECURRENCE : PGC_SUM;
+  *meaning = arguments->decay ? recurrence_number : sum_number;
   if (!op) return true;
   PyObject *found = PyDict_GetItem(pgc_objects.operators, op);
-  if (!found) {
-    return pgc_raise(PyUnicode_Check(op) ? PyExc_ValueError : PyExc_TypeError,
-                     "op must be 'sum', 'prod', 'min', 'max', 'and', 'or', 'xor', 'logsumexp' or "
-                     "the matching NumPy ufunc, not %R",
-                     op);
-  }
+  if (!found) return unknown_operator(op);
   *meaning = (int)PyLong_AsLong(found);
   return true;
 }
@@ -82,25 +101,23 @@ static bool recurrence_type(const pgc_call *call, pgc_type *type) {
   return pgc_promote(x, decay, type);
 }
 
-static bool default_type(const pgc_call *call, pgc_type *type) {
-  *type = call->array[PGC_IN].operand.type;
-  if (call->op == PGC_RECURRENCE) return recurrence_type(call, type);
+static bool default_type(const pgc_call *call, unsigned traits, pgc_type *type) {
+  *type = traits & PGC_GIVES_INTEGERS ? PGC_I64 : call->array[PGC_IN].operand.type;
+  if (call->arguments->decay) return recurrence_type(call, type);
   if (pgc_kind_of(*type) >= PGC_REAL) return true;
-  if (call->op == PGC_LOGSUMEXP) return pgc_promote(*type, PGC_F16, type);
-  if (call->op == PGC_SUM || call->op == PGC_PROD) {
-    *type = pgc_kind_of(*type) == PGC_UNSIGNED ? PGC_U64 : PGC_I64;
-  }
+  if (traits & PGC_GIVES_FLOATS) return pgc_promote(*type, PGC_F16, type);
+  if (traits & PGC_WIDENS_INTEGERS) *type = pgc_kind_of(*type) == PGC_UNSIGNED ? PGC_U64 : PGC_I64;
   return true;
 }
 
-static bool result_type(const pgc_call *call, bool logical, pgc_type *type) {
+static bool result_type(const pgc_call *call, unsigned traits, bool logical, pgc_type *type) {
   const pgc_arguments *arguments = call->arguments;
   if (pgc_given(arguments->dtype)) {
     if (!pgc_parse_type(arguments->dtype, "dtype", type)) return false;
     return !logical || *type == PGC_BOOL ||
            pgc_raise(PyExc_TypeError, "%R gives bool, not %s", arguments->op, pgc_type_name(*type));
   }
-  if (!logical && !pgc_given(arguments->out)) return default_type(call, type);
+  if (!logical && !pgc_given(arguments->out)) return default_type(call, traits, type);
   *type = logical ? PGC_BOOL : call->array[PGC_OUT].operand.type;
   return true;
 }
@@ -119,19 +136,42 @@ static bool warn_if_lossy(pgc_type from, pgc_type to) {
   return warned;
 }
 
+// A position that wrapped around would point at the wrong element without a sign of it.
+static bool check_holds_positions(const pgc_call *call, pgc_type type) {
+  const pgc_operator *op = call->job.plan.op;
+  const pgc_kind kind = pgc_kind_of(type);
+  if (kind != PGC_SIGNED && kind != PGC_UNSIGNED) {
+    return pgc_raise(PyExc_TypeError, "'%s' gives integers, not %s", op->name, pgc_type_name(type));
+  }
+  const pgc_array *in = &call->array[PGC_IN];
+  if (!(op->traits & PGC_POSITIONAL) || in->size == 0) return true;
+  int64_t length = 1;
+  for (int d = 0; d < in->rank; d++) length *= call->axes >> d & 1 ? in->shape[d] : 1;
+  const int bits = 8 * pgc_size_of(type) - (kind == PGC_SIGNED);
+  return bits >= 63 || length <= INT64_C(1) << bits ||
+         pgc_raise(PyExc_ValueError, "'%s' gives positions up to %lld, which %s cannot hold",
+                   op->name, (long long)length - 1, pgc_type_name(type));
+}
+
 bool pgc_choose_plan(pgc_call *call) {
   int meaning;
-  pgc_type type;
   if (!read_operator(call->arguments, &meaning)) return false;
-  call->op = (pgc_op)(meaning & OPERATOR_BITS);
-  if (!result_type(call, meaning & LOGICAL, &type)) return false;
+  const int number = meaning & OPERATOR_BITS;
+  const pgc_type given = call->array[PGC_IN].operand.type;
+  const pgc_operator *op = pgc_nearest_operator(number, given);
+  if (!result_type(call, op->traits, meaning & LOGICAL, &call->type)) return false;
+  const pgc_type type = op->traits & PGC_GIVES_INTEGERS ? given : call->type;
   const bool ignore_nan = call->arguments->ignore_nan || meaning & SKIPS_NAN;
-  if (!pgc_make_plan(call->op, type, ignore_nan, &call->job.plan)) {
-    return pgc_raise(PyExc_TypeError, "'%s' is not supported for the type %s",
-                     pgc_op_name(call->op), pgc_type_name(type));
+  if (!pgc_plan_by_number(number, type, ignore_nan, &call->job.plan)) {
+    return pgc_raise(PyExc_TypeError, "'%s' is not supported for the type %s", op->name,
+                     pgc_type_name(type));
   }
   const pgc_array *decay = &call->array[PGC_DECAY], *out = &call->array[PGC_OUT];
-  return warn_if_lossy(call->array[PGC_IN].operand.type, type) &&
+  if (op->traits & PGC_GIVES_INTEGERS) {
+    return check_holds_positions(call, call->type) &&
+           (!out->owner || check_holds_positions(call, out->operand.type));
+  }
+  return warn_if_lossy(given, type) &&
          (!decay->owner || warn_if_lossy(decay->operand.type, type)) &&
          (!out->owner || warn_if_lossy(type, out->operand.type));
 }
@@ -142,10 +182,15 @@ static bool convert_initial(pgc_call *call, PyObject *numbers, bool is_complex) 
   const pgc_type start = call->job.plan.start_type;
   if (is_complex && pgc_kind_of(start) != PGC_COMPLEX) {
     return pgc_raise(PyExc_TypeError, "initial is complex, but the result type is %s",
-                     pgc_type_name(call->job.plan.type));
+                     pgc_type_name(call->type));
   }
   PyArray_Descr *descr = pgc_storage_descr_of(pgc_kind_of(start) == PGC_REAL ? PGC_F64 : start);
   PyObject *converted = PyArray_FromAny(numbers, descr, 0, 0, 0, NULL);
+  // No integer holds a NaN, so numbers with one that is to be skipped stay floats.
+  if (!converted && call->job.plan.ignore_nan && PyErr_ExceptionMatches(PyExc_ValueError)) {
+    PyErr_Clear();
+    converted = PyArray_FromAny(numbers, pgc_storage_descr_of(PGC_F64), 0, 0, 0, NULL);
+  }
   const bool read = converted && pgc_read_source(converted, &call->array[PGC_INITIAL]);
   Py_XDECREF(converted);
   return read;
@@ -155,6 +200,10 @@ bool pgc_borrow_initial(pgc_call *call) {
   PyObject *initial = call->arguments->initial;
   pgc_array *array = &call->array[PGC_INITIAL];
   if (!pgc_given(initial)) return true;
+  if (call->job.plan.op->traits & PGC_POSITIONAL) {
+    return pgc_raise(PyExc_TypeError, "'%s' takes no initial, which would have no position",
+                     call->job.plan.op->name);
+  }
   if (is_python_number(initial)) return convert_initial(call, initial, PyComplex_Check(initial));
   // This also refuses a list with None or text in it, which NumPy would turn into floats.
   if (!pgc_borrow(initial, call->stream, false, array)) return false;

@@ -107,12 +107,12 @@ static PyObject *new_aligned_array(PyArray_Descr *descr, const pgc_shape *shape,
 
 static bool allocate_with_numpy(pgc_call *call, const pgc_shape *shape, const int64_t *order) {
   int64_t strides[PGC_MAX_RANK];
-  uint64_t bytes = (uint64_t)pgc_size_of(call->job.plan.type);  // NumPy refuses what would wrap
+  uint64_t bytes = (uint64_t)pgc_size_of(call->type);  // NumPy refuses what would wrap
   for (int i = shape->rank - 1; i >= 0; i--) {
     strides[order[i]] = (int64_t)bytes;
     bytes *= (uint64_t)shape->size[order[i]];
   }
-  PyArray_Descr *descr = pgc_descr_of(call->job.plan.type);
+  PyArray_Descr *descr = pgc_descr_of(call->type);
   if (!descr) return false;
   call->result = bytes >= LARGE_BYTES
                      ? new_aligned_array(descr, shape, strides)
@@ -124,7 +124,7 @@ static bool allocate_with_numpy(pgc_call *call, const pgc_shape *shape, const in
 // See Library.allocate. `order` is NULL for C order.
 static bool allocate_with_library(pgc_call *call, const pgc_shape *shape, const int64_t *order) {
   const pgc_array *in = &call->array[PGC_IN];
-  const pgc_type type = call->job.plan.type;
+  const pgc_type type = call->type;
   const bool alike = type == in->operand.type && shape->rank == in->rank && !call->broadcast &&
                      !call->arguments->reduce && !call->arguments->include_initial;
   const bool redirected = in->pooled && in->stream.handle != call->stream.handle;

@@ -145,12 +145,13 @@ static bool check_initial(const pgc_call *call) {
 
 static bool check_identity(const pgc_call *call) {
   const pgc_array *in = &call->array[PGC_IN];
-  const bool needs_data = call->arguments->reduce && !call->arguments->segmented &&
-                          (call->op == PGC_MIN || call->op == PGC_MAX);
+  const pgc_operator *op = call->job.plan.op;
+  const bool needs_data =
+      call->arguments->reduce && !call->arguments->segmented && op->traits & PGC_NEEDS_DATA;
   for (int d = 0; needs_data && d < in->rank; d++) {
     if (call->axes >> d & 1 && in->shape[d] == 0) {
-      return pgc_raise(PyExc_ValueError, "the %s of an empty array has no value: pass initial",
-                       pgc_op_name(call->op));
+      return pgc_raise(PyExc_ValueError, "the %s of an empty array has no value%s", op->name,
+                       op->traits & PGC_POSITIONAL ? "" : ": pass initial");
     }
   }
   return true;

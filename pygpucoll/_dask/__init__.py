@@ -34,6 +34,11 @@ def _refuse(**arguments: Any) -> None:
             raise TypeError(f"{name} is not supported with Dask arrays: {advice[name]}")
 
 
+def _refuse_positions(op: Any) -> None:
+    if isinstance(op, str) and op in ("argmax", "argmin"):
+        raise TypeError(f"{op!r} is not supported with Dask arrays: use dask.array.{op}")
+
+
 def _result_type(function: Any, *arguments: Any, initial: Any, device: Any, **options: Any) -> Any:
     """Raises what the call itself would. Only the workers can tell whether they have a GPU."""
     if initial is not None:
@@ -57,6 +62,7 @@ def reduce(
     stream: Any = None,
 ) -> Any:
     _refuse(out=out, stream=stream)
+    _refuse_positions(op)
     a = chunked(a, "a")
     options = {"axis": axis, "initial": initial, "dtype": dtype, "device": device}
     dtype = _result_type(pygpucoll.reduce, stand_in(a), op, **options)
@@ -90,6 +96,7 @@ def _scan(
     stream: Any = None,
 ) -> Any:
     _refuse(out=out, stream=stream)
+    _refuse_positions(op)
     a = chunked(a, "a")
     options = {"axis": axis, "initial": initial, "dtype": dtype, "device": device}
     dtype = _result_type(pygpucoll.inclusive_scan, stand_in(a), op, **options)
@@ -119,6 +126,7 @@ def segmented_scan(
     stream: Any = None,
 ) -> Any:
     _refuse(out=out, stream=stream, offsets=offsets, lengths=lengths)
+    _refuse_positions(op)
     if (flags is None) == (keys is None):
         raise ValueError("segmented_scan of a Dask array needs exactly one of flags and keys")
     form = "flags" if keys is None else "keys"

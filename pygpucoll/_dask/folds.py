@@ -212,7 +212,7 @@ class Affine(NamedTuple):
 
 @dataclass(frozen=True)
 class Recurrence(Along):
-    decay_varies: bool = False  # along the axis; if not, it is read at the accumulator's precision
+    decay_varies: bool = False  # along the axis
 
     def run(self, x: Any, decay: Any, **options: Any) -> Any:
         if not hasattr(x, "__cuda_array_interface__"):
@@ -226,7 +226,6 @@ class Recurrence(Along):
             return None
         (axis,) = self.axes
         if self.decay_varies:
-            decay = self.rounded(decay)
             product = _on_host(pygpucoll.reduce(decay, "prod", axis=axis, dtype=self.wide))
             gain = np.where(_on_host(decay.all(axis=axis)), product, 0)
         else:
@@ -245,5 +244,4 @@ class Recurrence(Along):
         initial = self.lanes_of(initial)
         if earlier is not None:
             initial = earlier(np.asarray(0 if initial is None else initial).astype(self.wide))
-        decay = self.rounded(decay) if self.decay_varies else decay
         return self.run(x, decay, initial=initial, dtype=self.dtype)

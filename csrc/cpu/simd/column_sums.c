@@ -25,14 +25,14 @@ typedef struct {
 PGC_INLINE int64_t walk_down(const pgc_block *b, pass p, int64_t begin, int64_t end, int64_t column,
                              int64_t count, int64_t start) {
   const int64_t left = column * pgc_size_of(p.type);
-  const int64_t ahead = (end - begin) * b->in_pitch;
+  const int64_t ahead = (end - begin) * b->in_pitch[0];
   octet sum = load_sums(p.sums, column, count);
   const octet carry = p.kind == SCAN ? load_sums(p.carry, column, count) : sum;
   for (int64_t row = begin; row < end; row++) {
-    const char *in = b->in + row * b->in_pitch + left;
+    const char *in = b->in[0] + row * b->in_pitch[0] + left;
     __builtin_prefetch(in + ahead, 0, 2);
     if (p.kind != ADD_UP)
-      __builtin_prefetch(b->out + (row + end - begin) * b->out_pitch + left, 0, 2);
+      __builtin_prefetch(b->out[0] + (row + end - begin) * b->out_pitch[0] + left, 0, 2);
     if (p.kind == SCAN_SEGMENTS) {
       const int64_t head = p.heads[row];
       start += p.starts.pitch & -head;
@@ -40,8 +40,8 @@ PGC_INLINE int64_t walk_down(const pgc_block *b, pass p, int64_t begin, int64_t 
     }
     sum = add(sum, load_some(in, p.type, count));
     if (p.kind != ADD_UP)
-      store_some(b->out + row * b->out_pitch + left, p.type, p.kind == SCAN ? add(carry, sum) : sum,
-                 count);
+      store_some(b->out[0] + row * b->out_pitch[0] + left, p.type,
+                 p.kind == SCAN ? add(carry, sum) : sum, count);
   }
   store_sums(p.sums, column, sum, count);
   return start;
@@ -73,13 +73,13 @@ static void fold(const pgc_block *b, void *total, total_function *add_up) {
 PGC_INLINE void fold_segment(const pgc_block *b, const char *in, int64_t rows, const char *start,
                              char *out, int64_t column, int64_t count, pgc_type type) {
   const int64_t left = column * pgc_size_of(type);
-  octet sum = rows == 0 && b->empty ? splat(0) : load_sums(start, column, count);
+  octet sum = rows == 0 && !b->has_initial ? splat(0) : load_sums(start, column, count);
   if (rows >= PGC_BAND_ROWS * 2) {
     sum = add(sum, load_sums(b->spare, column, count));
   } else {
     for (int64_t row = 0; row < rows; row++) {
-      __builtin_prefetch(in + row * b->in_pitch + left + PGC_PREFETCH_BYTES);
-      sum = add(sum, load_some(in + row * b->in_pitch + left, type, count));
+      __builtin_prefetch(in + row * b->in_pitch[0] + left + PGC_PREFETCH_BYTES);
+      sum = add(sum, load_some(in + row * b->in_pitch[0] + left, type, count));
     }
   }
   store_results(b, out, column, type, sum, count);
@@ -94,8 +94,8 @@ PGC_INLINE void fold_segments(const pgc_block *block, const int64_t *offsets, in
       const pgc_block segment = pgc_part(block, first, rows);
       fold(&segment, b.spare, add_up);
     }
-    const char *in = b.in + first * b.in_pitch, *start = starts.data + s * starts.pitch;
-    char *out = b.out + s * b.out_pitch;
+    const char *in = b.in[0] + first * b.in_pitch[0], *start = starts.data + s * starts.pitch;
+    char *out = b.out[0] + s * b.out_pitch[0];
     int64_t c = 0;
     for (; c + 8 <= b.columns; c += 8) fold_segment(&b, in, rows, start, out, c, 8, type);
     if (c < b.columns) fold_segment(&b, in, rows, start, out, c, b.columns - c, type);
@@ -155,15 +155,16 @@ DEFINE_COMPLEX(c64, f32)
 DEFINE_COMPLEX(c128, f64)
 
 #define LOOPS(E) ((pgc_loops){fold_##E, total_##E, scan_##E, scan_segments_##E, fold_segments_##E})
-#define ADD(E, T) set->algebra[PGC_ALGEBRA_fadd_##E].columns = LOOPS(E);
+#define ADD(E, T) pgc_kernels_to_replace("sum", T, PGC_THIS_ISA)->columns = LOOPS(E);
 
-static void set_complex(pgc_kernels *kernels, pgc_loops loops) {
+static void set_complex(pgc_type type, pgc_loops loops) {
+  pgc_kernels *kernels = pgc_kernels_to_replace("sum", type, PGC_THIS_ISA);
   kernels->row = kernels->columns = loops;
   kernels->scan_matches_total = true;
 }
 
-void PGC_ADD_KERNELS(column_sums, PGC_ISA)(pgc_kernel_set *set) {
+void PGC_ADD_KERNELS(column_sums, PGC_ISA)(void) {
   REAL_TYPES(ADD)
-  set_complex(&set->algebra[PGC_ALGEBRA_cadd_c64], LOOPS(c64));
-  set_complex(&set->algebra[PGC_ALGEBRA_cadd_c128], LOOPS(c128));
+  set_complex(PGC_C64, LOOPS(c64));
+  set_complex(PGC_C128, LOOPS(c128));
 }

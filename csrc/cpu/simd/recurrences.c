@@ -1,9 +1,14 @@
-// Linear recurrences of float32 and float64. This is core/monoids.h's affine monoid, on octets.
+// Linear recurrences of float32 and float64. This is ops/recurrence.h, on octets.
 #include <float.h>
 #include <stddef.h>
 
 #include "cpu/simd/heads.h"
 #include "cpu/simd/running.h"
+
+// The accumulator of ops/recurrence.h.
+typedef struct {
+  double decay, offset;
+} affine_map;
 
 // The maps h -> decay * h + offset.
 typedef struct {
@@ -51,10 +56,10 @@ PGC_INLINE octet advance(maps m, octet state) {
 
 // Padded with the identity.
 PGC_INLINE maps load_rows(const pgc_block *b, int64_t row, int64_t count, pgc_type type) {
-  const char *in = b->in + row * pgc_size_of(type), *decay = b->decay + row * b->decay_pitch;
+  const char *in = b->in[0] + row * pgc_size_of(type), *decay = b->in[1] + row * b->in_pitch[1];
   __builtin_prefetch(in + PGC_PREFETCH_BYTES);
   const octet decays =
-      b->decay_pitch ? load_some(decay, PGC_F64, count) : splat(*(const double *)decay);
+      b->in_pitch[1] ? load_some(decay, PGC_F64, count) : splat(*(const double *)decay);
   return (maps){choose(first_lanes(count), decays, splat(1)), load_padded(in, type, count, -0.0)};
 }
 
@@ -62,27 +67,27 @@ PGC_INLINE maps load_rows(const pgc_block *b, int64_t row, int64_t count, pgc_ty
 // it stops short of the first octet with a result that is not finite.
 PGC_INLINE int64_t scan_steadily(const pgc_block *b, octet *state, pgc_type type) {
   const int64_t size = pgc_size_of(type);
-  const maps one = {splat(*(const double *)b->decay), splat(0)};
+  const maps one = {splat(*(const double *)b->in[1]), splat(0)};
   const maps two = compose_halves(one, 2, false), four = compose_halves(two, 4, false);
   const octet powers = compose_halves(four, 8, false).decay;
   int64_t row = 0;
   for (; row + 8 <= b->rows; row += 8) {
-    __builtin_prefetch(b->in + row * size + PGC_PREFETCH_BYTES);
-    __builtin_prefetch(b->out + row * size + PGC_PREFETCH_BYTES);
-    octet h = load(b->in + row * size, type);
+    __builtin_prefetch(b->in[0] + row * size + PGC_PREFETCH_BYTES);
+    __builtin_prefetch(b->out[0] + row * size + PGC_PREFETCH_BYTES);
+    octet h = load(b->in[0] + row * size, type);
     h = add_in(right_halves(2), multiply(one.decay, from_left_half(h, 2)), h);
     h = add_in(right_halves(4), multiply(two.decay, from_left_half(h, 4)), h);
     h = add_in(right_halves(8), multiply(four.decay, from_left_half(h, 8)), h);
     h = add(multiply(powers, *state), h);
     if (!all_finite(h)) break;
-    store_some(b->out + row * size, type, h, 8);
+    store_some(b->out[0] + row * size, type, h, 8);
     *state = splat_last(h);
   }
   return row;
 }
 
 static bool is_steady(const pgc_block *b) {
-  return !b->decay_pitch && *(const double *)b->decay != 0;
+  return !b->in_pitch[1] && *(const double *)b->in[1] != 0;
 }
 
 // A head becomes the constant map to its own first value. `reader` is NULL if there are none.
@@ -95,8 +100,8 @@ PGC_INLINE octet row_step(const pgc_block *b, head_reader *reader, int64_t row, 
     m.decay = choose(heads, splat(0), m.decay);
   }
   state = advance(m, state);
-  __builtin_prefetch(b->out + row * pgc_size_of(type) + PGC_PREFETCH_BYTES);
-  store_some(b->out + row * pgc_size_of(type), type, state, count);
+  __builtin_prefetch(b->out[0] + row * pgc_size_of(type) + PGC_PREFETCH_BYTES);
+  store_some(b->out[0] + row * pgc_size_of(type), type, state, count);
   return splat_last(state);
 }
 
@@ -113,7 +118,7 @@ PGC_INLINE double scan_row(const pgc_block *block, head_reader *reader, double s
 PGC_INLINE void scan_row_segments(const pgc_block *b, const uint8_t *heads, pgc_starts starts,
                                   pgc_type type) {
   _Alignas(64) double room[STRETCH];
-  starts.data += offsetof(pgc_affine_acc, offset);
+  starts.data += offsetof(affine_map, offset);
   head_reader reader = read_heads(heads, b->rows, starts, room);
   scan_row(b, &reader, 0, type);
 }
@@ -127,13 +132,13 @@ PGC_INLINE maps flush_decay(maps m) {
 // With a constant decay, every 32nd row makes a recurrence of its own, with no work across lanes.
 // Their results then stand for the last 32 rows, with zeros before them.
 PGC_INLINE maps total_steadily(const pgc_block *b, int64_t rounds, pgc_type type) {
-  const maps one = {splat(*(const double *)b->decay), splat(0)};
+  const maps one = {splat(*(const double *)b->in[1]), splat(0)};
   const octet eighth = splat_last(scan_maps(one, false).decay),
               sixteenth = multiply(eighth, eighth);
   const octet leap = flush_decay((maps){multiply(sixteenth, sixteenth), one.offset}).decay;
   const int64_t step = 8 * pgc_size_of(type);
   octet part[4] = {0};
-  for (const char *in = b->in; in < b->in + 4 * step * rounds; in += 4 * step) {
+  for (const char *in = b->in[0]; in < b->in[0] + 4 * step * rounds; in += 4 * step) {
     prefetch_after(in, 4 * step);
     EACH_OCTET(k, 4) part[k] = add(multiply(leap, part[k]), load(in + k * step, type));
   }
@@ -145,7 +150,7 @@ PGC_INLINE maps total_steadily(const pgc_block *b, int64_t rounds, pgc_type type
 }
 
 // Only the last lane of `all` means anything. What is not finite is left to the general kernel.
-PGC_INLINE void total_row(const pgc_block *block, pgc_affine_acc *total, pgc_type type) {
+PGC_INLINE void total_row(const pgc_block *block, affine_map *total, pgc_type type) {
   const pgc_block b = *block;
   maps all = {splat(1), splat(-0.0)};
   int64_t row = is_steady(&b) ? b.rows / 32 * 32 : 0;
@@ -154,7 +159,7 @@ PGC_INLINE void total_row(const pgc_block *block, pgc_affine_acc *total, pgc_typ
     all =
         flush_decay(compose(ALL_LANES, all, scan_maps(load_rows(&b, row, 8, type), false), false));
   all = compose(ALL_LANES, all, scan_maps(load_rows(&b, row, b.rows - row, type), false), false);
-  *total = pgc_affine_element(first_of(splat_last(all.decay)), first_of(splat_last(all.offset)));
+  *total = (affine_map){first_of(splat_last(all.decay)), first_of(splat_last(all.offset))};
 }
 
 DEFINE_SHUFFLE(interleave_fronts, 0x08192a3b)
@@ -162,14 +167,14 @@ DEFINE_SHUFFLE(interleave_backs, 0x4c5d6e7f)
 
 // Accumulators lie in memory as pairs of a decay and an offset.
 PGC_INLINE maps load_maps(const void *accumulators, int64_t column, int64_t count) {
-  const char *at = (const char *)((const pgc_affine_acc *)accumulators + column);
+  const char *at = (const char *)((const affine_map *)accumulators + column);
   const int64_t front = pgc_least(2 * count, 8);
   const octet a = load_some(at, PGC_F64, front), b = load_some(at + 64, PGC_F64, 2 * count - front);
   return (maps){even_lanes(a, b), odd_lanes(a, b)};
 }
 
 PGC_INLINE void store_maps(void *accumulators, int64_t column, maps m, int64_t count) {
-  char *at = (char *)((pgc_affine_acc *)accumulators + column);
+  char *at = (char *)((affine_map *)accumulators + column);
   const int64_t front = pgc_least(2 * count, 8);
   store_some(at, PGC_F64, interleave_fronts(m.decay, m.offset), front);
   store_some(at + 64, PGC_F64, interleave_backs(m.decay, m.offset), 2 * count - front);
@@ -178,16 +183,16 @@ PGC_INLINE void store_maps(void *accumulators, int64_t column, maps m, int64_t c
 // Takes a band of rows of one octet of columns into `acc`. A scan needs no product of decays.
 PGC_INLINE void walk_down(const pgc_block *b, int64_t begin, int64_t end, int64_t column,
                           int64_t count, void *acc, bool scans, pgc_type type) {
-  const int64_t left = column * pgc_size_of(type), ahead = (end - begin) * b->in_pitch;
+  const int64_t left = column * pgc_size_of(type), ahead = (end - begin) * b->in_pitch[0];
   maps all = load_maps(acc, column, count);
   for (int64_t row = begin; row < end; row++) {
-    const char *in = b->in + row * b->in_pitch + left;
+    const char *in = b->in[0] + row * b->in_pitch[0] + left;
     __builtin_prefetch(in + ahead, 0, 2);
-    const maps m = {load_some(b->decay + row * b->decay_pitch + 8 * column, PGC_F64, count),
+    const maps m = {load_some(b->in[1] + row * b->in_pitch[1] + 8 * column, PGC_F64, count),
                     load_some(in, type, count)};
     if (scans) {
       all.offset = apply(ALL_LANES, all.offset, m, true);
-      store_some(b->out + row * b->out_pitch + left, type, all.offset, count);
+      store_some(b->out[0] + row * b->out_pitch[0] + left, type, all.offset, count);
     } else {
       all = flush_decay(compose(ALL_LANES, all, m, true));
     }
@@ -211,26 +216,26 @@ static void scan_each_segment(const pgc_block *b, const uint8_t *heads, pgc_star
   for (int64_t begin = 0, end = 1; begin < b->rows; begin = end++, starts.data += starts.pitch) {
     while (end < b->rows && !heads[end]) end++;
     const pgc_block segment = pgc_part(b, begin, end - begin);
-    scan(&segment, memcpy(b->spare, starts.data, (size_t)b->columns * sizeof(pgc_affine_acc)));
+    scan(&segment, memcpy(b->spare, starts.data, (size_t)b->columns * sizeof(affine_map)));
   }
 }
 
 #define DEFINE(E, T)                                                                               \
   static void (*general_total_##E)(const pgc_block *, void *);                                     \
   static void total_row_##E(const pgc_block *b, void *result) {                                    \
-    pgc_affine_acc *total = result;                                                                \
+    affine_map *total = result;                                                                    \
     total_row(b, total, T);                                                                        \
     if (!isfinite(total->decay) || !isfinite(total->offset)) general_total_##E(b, total);          \
   }                                                                                                \
   static void scan_row_##E(const pgc_block *b, void *result) {                                     \
-    pgc_affine_acc *carry = result;                                                                \
+    affine_map *carry = result;                                                                    \
     carry->offset = scan_row(b, NULL, carry->offset, T);                                           \
   }                                                                                                \
   static void scan_row_segments_##E(const pgc_block *b, const uint8_t *heads, pgc_starts starts) { \
     scan_row_segments(b, heads, starts, T);                                                        \
   }                                                                                                \
   static void total_columns_##E(const pgc_block *b, void *total) {                                 \
-    for (int64_t c = 0; c < b->columns; c++) ((pgc_affine_acc *)total)[c] = pgc_affine_identity(); \
+    for (int64_t c = 0; c < b->columns; c++) ((affine_map *)total)[c] = (affine_map){1, -0.0};     \
     walk_columns(b, total, false, T);                                                              \
   }                                                                                                \
   __attribute__((noinline)) static void scan_columns_##E(const pgc_block *b, void *carry) {        \
@@ -243,15 +248,22 @@ static void scan_each_segment(const pgc_block *b, const uint8_t *heads, pgc_star
 DEFINE(f32, PGC_F32)
 DEFINE(f64, PGC_F64)
 
-// A recurrence is never reduced.
-#define ADD(E)                                                                     \
-  general_total_##E = set->algebra[PGC_ALGEBRA_affine_##E].row.total;              \
-  set->algebra[PGC_ALGEBRA_affine_##E].row =                                       \
-      (pgc_loops){NULL, total_row_##E, scan_row_##E, scan_row_segments_##E, NULL}; \
-  set->algebra[PGC_ALGEBRA_affine_##E].columns =                                   \
-      (pgc_loops){NULL, total_columns_##E, scan_columns_##E, scan_column_segments_##E, NULL};
+// These loops do not skip NaN, and leave the reduction of segments to the general ones.
+static void replace(pgc_loops *loops, pgc_loops own) {
+  own.fold = own.total, own.fold_segments = loops->fold_segments;
+  *loops = own;
+}
 
-void PGC_ADD_KERNELS(recurrences, PGC_ISA)(pgc_kernel_set *set) {
-  ADD(f32)
-  ADD(f64)
+#define ADD(E, T)                                                                       \
+  kernels = pgc_kernels_to_replace("linear_recurrence", T, PGC_THIS_ISA);               \
+  general_total_##E = kernels->row.total;                                               \
+  replace(&kernels->row,                                                                \
+          (pgc_loops){NULL, total_row_##E, scan_row_##E, scan_row_segments_##E, NULL}); \
+  replace(&kernels->columns,                                                            \
+          (pgc_loops){NULL, total_columns_##E, scan_columns_##E, scan_column_segments_##E, NULL});
+
+void PGC_ADD_KERNELS(recurrences, PGC_ISA)(void) {
+  pgc_kernels *kernels = NULL;
+  ADD(f32, PGC_F32)
+  ADD(f64, PGC_F64)
 }

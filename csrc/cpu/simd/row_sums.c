@@ -9,11 +9,11 @@
 PGC_INLINE octet segments_step(const pgc_block *b, head_reader *reader, int64_t row, int64_t count,
                                octet running, pgc_type type) {
   const int64_t at = row * pgc_size_of(type);
-  __builtin_prefetch(b->in + at + PGC_PREFETCH_BYTES);
-  __builtin_prefetch(b->out + at + PGC_PREFETCH_BYTES);
+  __builtin_prefetch(b->in[0] + at + PGC_PREFETCH_BYTES);
+  __builtin_prefetch(b->out[0] + at + PGC_PREFETCH_BYTES);
   const unsigned heads = head_lanes(reader, row, count);
   const octet starts = start_lanes(reader, row);
-  octet x = add_in(heads, starts, load_some(b->in + at, type, count));
+  octet x = add_in(heads, starts, load_some(b->in[0] + at, type, count));
   unsigned cut = heads;
   x = add_in(right_halves(2) & ~cut, from_left_half(x, 2), x);
   cut |= (cut & 0x55) << 1;
@@ -21,7 +21,7 @@ PGC_INLINE octet segments_step(const pgc_block *b, head_reader *reader, int64_t 
   cut |= (cut & 0x22) * 6;
   x = add_in(right_halves(8) & ~cut, from_left_half(x, 8), x);
   x = add_in(~heads & (heads - 1), running, x);
-  store_some(b->out + at, type, x, count);
+  store_some(b->out[0] + at, type, x, count);
   return splat_last(x);
 }
 
@@ -89,12 +89,12 @@ PGC_INLINE int64_t fold_even_segments(const pgc_block *b, int64_t length, int64_
                                       pgc_starts starts, pgc_type type) {
   const int64_t step = 8 * pgc_size_of(type);
   for (int64_t i = 0; i < count / 8; i++) {
-    const char *in = b->in + i * length * step;
+    const char *in = b->in[0] + i * length * step;
     prefetch_after(in, 4 * step);
     octet sums = add_pairs(load(in, type), load(in + step, type));
     if (length == 4)
       sums = add_pairs(sums, add_pairs(load(in + 2 * step, type), load(in + 3 * step, type)));
-    store_results(b, b->out, 8 * i, type, add(load_starts(starts, 8 * i, 8), sums), 8);
+    store_results(b, b->out[0], 8 * i, type, add(load_starts(starts, 8 * i, 8), sums), 8);
   }
   return count / 8 * 8;
 }
@@ -114,7 +114,7 @@ PGC_INLINE void fold_segments(const pgc_block *block, const int64_t *offsets, in
   for (; first < count; first += 8) {
     const int64_t batch = pgc_least(8, count - first);
     for (int64_t s = 0; s < batch; s++) {
-      const char *in = b.in + (offsets[first + s] - origin) * size;
+      const char *in = b.in[0] + (offsets[first + s] - origin) * size;
       const int64_t length = offsets[first + s + 1] - offsets[first + s],
                     front = pgc_least(length, 8);
       __builtin_prefetch(in + PGC_PREFETCH_BYTES);
@@ -127,8 +127,8 @@ PGC_INLINE void fold_segments(const pgc_block *block, const int64_t *offsets, in
         fold_long(in, length, &sums[s]);
     }
     const pgc_starts own = {starts.data + first * starts.pitch, starts.pitch};
-    finish_sums(sums, offsets + first, batch, own, !b.empty, &results);
-    store_results(&b, b.out, first, type, results, batch);
+    finish_sums(sums, offsets + first, batch, own, b.has_initial, &results);
+    store_results(&b, b.out[0], first, type, results, batch);
   }
 }
 
@@ -139,7 +139,7 @@ PGC_INLINE void fold_segments(const pgc_block *block, const int64_t *offsets, in
   }                                                                                            \
   static void fold_##E(const pgc_block *b, void *total) {                                      \
     octet sums;                                                                                \
-    fold_range_##E(b->in, b->rows, &sums);                                                     \
+    fold_range_##E(b->in[0], b->rows, &sums);                                                  \
     *(double *)total = first_of(splat_last(scan_octet(sums, 1)));                              \
   }                                                                                            \
   static void total_##E(const pgc_block *b, void *total) { running_total(b, total, T, 1); }    \
@@ -153,9 +153,13 @@ PGC_INLINE void fold_segments(const pgc_block *block, const int64_t *offsets, in
   }
 REAL_TYPES(DEFINE)
 
-#define ADD(E, T)                                               \
-  set->algebra[PGC_ALGEBRA_fadd_##E].scan_matches_total = true; \
-  set->algebra[PGC_ALGEBRA_fadd_##E].row =                      \
-      (pgc_loops){fold_##E, total_##E, scan_##E, scan_segments_##E, fold_segments_##E};
+static void replace(pgc_type type, pgc_loops loops) {
+  pgc_kernels *kernels = pgc_kernels_to_replace("sum", type, PGC_THIS_ISA);
+  kernels->row = loops;
+  kernels->scan_matches_total = true;
+}
 
-void PGC_ADD_KERNELS(row_sums, PGC_ISA)(pgc_kernel_set *set) { REAL_TYPES(ADD) }
+#define ADD(E, T) \
+  replace(T, (pgc_loops){fold_##E, total_##E, scan_##E, scan_segments_##E, fold_segments_##E});
+
+void PGC_ADD_KERNELS(row_sums, PGC_ISA)(void) { REAL_TYPES(ADD) }

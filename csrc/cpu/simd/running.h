@@ -62,8 +62,8 @@ PGC_INLINE octet finish_octet(octet local, octet carry, octet *running, int colu
 
 PGC_INLINE void running_scan(const pgc_block *block, double *carry, pgc_type type, int columns) {
   const int64_t count = block->rows * columns, size = pgc_size_of(type);
-  const char *in = block->in;
-  char *out = block->out;
+  const char *in = block->in[0];
+  char *out = block->out[0];
   const octet before = choose(right_halves(2), splat(carry[columns - 1]), splat(carry[0]));
   const bool streams = block->streams && can_stream(out, type, count);
   octet running = splat(-0.0);
@@ -112,7 +112,7 @@ PGC_INLINE double add_octet_totals(const char *in, int64_t rounds, pgc_type type
 // What running_scan adds to its carry. Only the last row's lanes of `running` mean anything.
 PGC_INLINE void running_total(const pgc_block *block, double *total, pgc_type type, int columns) {
   const int64_t count = block->rows * columns, size = pgc_size_of(type);
-  const char *in = block->in;
+  const char *in = block->in[0];
   const int64_t rounds = columns == 1 ? count / 64 : 0;
   octet running = splat(rounds ? add_octet_totals(in, rounds, type) : -0.0);
   int64_t i = 64 * rounds;

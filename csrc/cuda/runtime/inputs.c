@@ -1,5 +1,6 @@
 #include "cuda/runtime/inputs.h"
 
+#include "core/roles.h"
 #include "cuda/runtime/runtime.h"
 
 // The dimensions in which an input varies, slowest first, with the job's own strides.
@@ -15,7 +16,7 @@ static const pgc_operand *operand_of(const pgc_job *job, int input) {
 
 static bool is_given(const pgc_job *job, int input) {
   if (input == PGC_SEGMENTS_INPUT) return job->segments.form != PGC_UNSEGMENTED;
-  return input != PGC_OUT && job->operand[input].data;
+  return !pgc_is_output(input) && job->operand[input].data;
 }
 
 static pgc_footprint footprint_of(const pgc_job *job, int input) {
@@ -29,7 +30,8 @@ unsigned pgc_inputs_on_host(const pgc_job *job) {
     if (!is_given(job, input) || operand_of(job, input)->on_gpu) continue;
     const pgc_footprint footprint = footprint_of(job, input);
     // A single value travels among the kernel's parameters.
-    const bool single = input != PGC_SEGMENTS_INPUT && !footprint.empty && footprint.period == 0;
+    const bool single = input != PGC_SEGMENTS_INPUT && !footprint.empty && footprint.period == 0 &&
+                        !pgc_is_accumulator(job->operand[input].type);
     if (!single) inputs |= 1U << input;
   }
   return inputs;
@@ -69,7 +71,7 @@ static void find_shape(pgc_job *job, int input, shape *self) {
   add_dims(self, &job->outer, input);
   add_dims(self, &job->along, input);
   if (input == PGC_INITIAL && segments->form != PGC_UNSEGMENTED)
-    add_dim(self, segments->count, &segments->initial_stride);
+    add_dim(self, segments->count, &segments->step[input]);
   add_dims(self, &job->inner, input);
 }
 
@@ -80,7 +82,7 @@ static cudaError_t gather(pgc_operand from, const shape *dims, char *to,
   pgc_job job = {.outer = none, .along = none, .inner = {dims->count, dims->elements, {{0}}}};
   job.operand[PGC_IN] = from;
   job.operand[PGC_OUT] = (pgc_operand){to, from.type, false, true};
-  (void)pgc_make_plan(PGC_MAX, from.type, false, &job.plan);
+  (void)pgc_make_plan("max", from.type, false, &job.plan);
   int64_t dense = pgc_size_of(from.type);
   for (int d = dims->count - 1; d >= 0; dense *= dims->size[d--]) {
     job.inner.dim[d] = (pgc_dim){dims->size[d], {[PGC_IN] = *dims->stride[d], [PGC_OUT] = dense}};
@@ -101,7 +103,8 @@ static cudaError_t copy_input(pgc_copies *copies, int input, const pgc_launcher 
   const size_t span = footprint.high - footprint.low;
   const size_t dense = (size_t)dims.elements * (size_t)footprint.element_size;
   // A thin slice of a large array must not cost a copy of the whole.
-  const bool thin = from.on_gpu && span / 2 > dense && dims.count <= PGC_MAX_DIMS;
+  const bool thin = from.on_gpu && span / 2 > dense && dims.count <= PGC_MAX_DIMS &&
+                    !pgc_is_accumulator(from.type);
   void *memory;
   cudaError_t code =
       cudaMallocFromPoolAsync(&memory, thin ? dense : span, launcher->pool, launcher->stream);

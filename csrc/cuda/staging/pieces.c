@@ -1,5 +1,6 @@
 #include "cuda/staging/pieces.h"
 
+#include "core/roles.h"
 #include "core/segments.h"
 #include "cuda/staging/ring.h"
 
@@ -16,20 +17,16 @@ typedef struct {
   bool splits;    // the last of those has rows on both sides
 } cut;
 
-static bool varies(const pgc_dims *dims, pgc_role role) {
-  for (int d = 0; d < dims->count; d++)
-    if (dims->dim[d].stride[role] != 0) return true;
-  return false;
-}
-
 static pgc_spread spread_of(const pgc_job *job, pgc_role role) {
   const bool segmented = job->segments.form != PGC_UNSEGMENTED;
-  if (role == PGC_IN || (role == PGC_OUT && !job->reduce)) return PGC_PER_ROW;
-  if (role == PGC_OUT) return segmented ? PGC_PER_SEGMENT : PGC_PER_LANE;
-  if (!job->operand[role].data) return PGC_ABSENT;
-  if (varies(&job->along, role)) return PGC_PER_ROW;
-  if (role == PGC_INITIAL && segmented && job->segments.initial_stride != 0) return PGC_PER_SEGMENT;
-  return varies(&job->outer, role) || varies(&job->inner, role) ? PGC_PER_LANE : PGC_SINGLE;
+  if (role != PGC_IN && role != PGC_OUT && !job->operand[role].data) return PGC_ABSENT;
+  if (role == PGC_IN || (pgc_is_output(role) && !job->reduce)) return PGC_PER_ROW;
+  if (pgc_is_output(role)) return segmented ? PGC_PER_SEGMENT : PGC_PER_LANE;
+  if (pgc_varies_in(&job->along, role)) return PGC_PER_ROW;
+  if (role == PGC_INITIAL && segmented && job->segments.step[role] != 0) return PGC_PER_SEGMENT;
+  if (pgc_varies_in(&job->outer, role) || pgc_varies_in(&job->inner, role)) return PGC_PER_LANE;
+  // An accumulator is too large to travel among a kernel's parameters.
+  return pgc_is_accumulator(job->operand[role].type) ? PGC_PER_LANE : PGC_SINGLE;
 }
 
 static void describe_slot(const pgc_job *job, pgc_cutting *cutting) {
@@ -40,8 +37,6 @@ static void describe_slot(const pgc_job *job, pgc_cutting *cutting) {
     // Flags cannot tell of empty segments, which matter only where each has a value of its own.
     if (cutting->spread[role] == PGC_PER_SEGMENT) cutting->form = PGC_OFFSETS;
   }
-  // Cast here, since in a piece of one row it would pass for a constant and keep its precision.
-  if (cutting->spread[PGC_DECAY] == PGC_PER_ROW) cutting->type[PGC_DECAY] = job->plan.type;
   cutting->in_place =
       !job->reduce && pgc_size_of(cutting->type[PGC_IN]) == pgc_size_of(cutting->type[PGC_OUT]);
 }
@@ -165,7 +160,7 @@ static size_t aligned(size_t at) { return (at + ALIGNMENT - 1) / ALIGNMENT * ALI
 static void lay_out(const pgc_cutting *cutting, pgc_piece *piece) {
   size_t end = 0;
   for (pgc_role role = 0; role < PGC_OPERANDS; role++) {
-    if (role == PGC_OUT) continue;
+    if (pgc_is_output(role)) continue;
     piece->at[role] = end;
     end = aligned(end + pgc_rect_bytes(piece->rect[role], cutting->type[role]));
   }
@@ -173,7 +168,11 @@ static void lay_out(const pgc_cutting *cutting, pgc_piece *piece) {
   if (cutting->form == PGC_FLAGS) end += (size_t)piece->rows;
   if (cutting->form == PGC_OFFSETS) end += (size_t)(piece->segments + 1) * sizeof(int64_t);
   piece->inputs_end = end;
-  piece->at[PGC_OUT] = cutting->in_place ? piece->at[PGC_IN] : aligned(end);
+  if (cutting->in_place) piece->at[PGC_OUT] = piece->at[PGC_IN];
+  for (pgc_role role = PGC_OUT + cutting->in_place; pgc_is_output(role); role++) {
+    piece->at[role] = aligned(end);
+    end = piece->at[role] + pgc_rect_bytes(piece->rect[role], cutting->type[role]);
+  }
 }
 
 void pgc_find_piece(const pgc_cutting *cutting, int64_t index, pgc_piece *piece) {
@@ -200,5 +199,6 @@ void pgc_find_piece(const pgc_cutting *cutting, int64_t index, pgc_piece *piece)
   for (pgc_role role = 0; role < PGC_OPERANDS; role++)
     piece->rect[role] = find_rect(cutting, piece, cutting->spread[role], lanes);
   lay_out(cutting, piece);
-  if (job->reduce && piece->carry_out) piece->rect[PGC_OUT].rows--;
+  for (pgc_role role = PGC_OUT; job->reduce && piece->carry_out && pgc_is_output(role); role++)
+    if (cutting->spread[role] != PGC_ABSENT) piece->rect[role].rows--;
 }

@@ -28,7 +28,7 @@ typedef struct {
   int64_t row, rows;          // of `along`
   int64_t segment, segments;  // with offsets: those that have rows here, and the empty ones
   bool carry_in, carry_out;
-  pgc_rect rect[PGC_OPERANDS];  // OUT's leaves out a result that a later piece finishes
+  pgc_rect rect[PGC_OPERANDS];  // an output's leaves out a result that a later piece finishes
   // Offsets in the slot. The inputs lie in the order of their roles, and the segments after them.
   size_t at[PGC_OPERANDS], segments_at, inputs_end;
 } pgc_piece;

@@ -4,7 +4,9 @@
 #include <emmintrin.h>
 #endif
 
+#include "core/layout.h"
 #include "core/overlap.h"
+#include "core/roles.h"
 #include "core/segments.h"
 
 enum { LINE = 64, PAGE = 4096, HUGE_PAGE = 2 << 20 };
@@ -44,6 +46,9 @@ static bool is_pinned(const pgc_job *job, pgc_role role) {
 }
 
 void pgc_plan_route(const pgc_job *job, pgc_route *route) {
+  route->job = *job;
+  pgc_order_by_position(&route->job);
+  job = &route->job;
   pgc_cut(job, &route->cutting);
   if (route->cutting.count == 0) return;
   route->lanes = *job;
@@ -58,7 +63,7 @@ void pgc_plan_route(const pgc_job *job, pgc_route *route) {
 }
 
 size_t pgc_carry_set_bytes(const pgc_route *route) {
-  return (size_t)route->cutting.width * PGC_CARRY_BYTES;
+  return (size_t)(route->cutting.width * route->job.plan.op->accumulator_bytes);
 }
 
 // A stretch of nothing but empty segments gives a scan nothing to do.
@@ -101,7 +106,7 @@ void pgc_load(const pgc_route *route, int64_t index, pgc_trip *trip) {
   pgc_find_piece(cutting, index, &trip->piece);
   if (is_idle(piece)) return;
   for (pgc_role role = 0; role < PGC_OPERANDS; role++)
-    if (role != PGC_OUT) load_operand(route, role, trip);
+    if (!pgc_is_output(role)) load_operand(route, role, trip);
   load_segments(cutting, piece, trip->slot->host + piece->segments_at);
   if (route->pinned_out && piece->rect[PGC_OUT].rows > 0)
     trip->direct_out =
@@ -142,10 +147,13 @@ static void describe_piece(const pgc_route *route, const pgc_trip *trip, pgc_job
       along.stride[role] = pitch;
       outer.stride[role] *= piece->rows;
     } else if (spread == PGC_PER_SEGMENT) {
-      *(role == PGC_OUT ? &job->segments.out_stride : &job->segments.initial_stride) = pitch;
+      job->segments.step[role] = pitch;
       outer.stride[role] *= piece->segments;
     }
   }
+  const pgc_dims *rows = &route->job.along;
+  along.stride[PGC_POSITION] = rows->dim[pgc_most(rows->count - 1, 0)].stride[PGC_POSITION];
+  job->first_position += piece->row * along.stride[PGC_POSITION];
   set_dims(&job->outer, outer);
   set_dims(&job->along, along);
   set_dims(&job->inner, inner);
@@ -177,7 +185,7 @@ static cudaError_t upload(const pgc_route *route, const pgc_trip *trip) {
     const cudaError_t code =
         copy(slot->device, trip->direct_in, bytes, cudaMemcpyHostToDevice, route->ring.upload);
     if (code == cudaSuccess) {
-      packed = piece->at[PGC_DECAY];
+      packed = piece->at[PGC_IN + 1];
     } else if (straddles(code)) {
       copy_to_slot(slot->host, trip->direct_in, bytes);
     } else {
@@ -197,11 +205,11 @@ static cudaError_t compute(const pgc_route *route, const pgc_trip *trip) {
   return pgc_enqueue(&job, &route->launcher, carry, NULL);
 }
 
-static cudaError_t download(const pgc_route *route, pgc_trip *trip) {
-  const size_t at = trip->piece.at[PGC_OUT];
-  const size_t bytes = pgc_rect_bytes(trip->piece.rect[PGC_OUT], route->cutting.type[PGC_OUT]);
+static cudaError_t download(const pgc_route *route, pgc_role role, pgc_trip *trip) {
+  const size_t at = trip->piece.at[role];
+  const size_t bytes = pgc_rect_bytes(trip->piece.rect[role], route->cutting.type[role]);
   const char *from = trip->slot->device + at;
-  if (trip->direct_out) {
+  if (role == PGC_OUT && trip->direct_out) {
     const cudaError_t code =
         copy(trip->direct_out, from, bytes, cudaMemcpyDeviceToHost, route->ring.download);
     if (!straddles(code)) return code;
@@ -217,22 +225,28 @@ cudaError_t pgc_send(const pgc_route *route, pgc_trip *trip) {
   if (code == cudaSuccess) code = hand_over(ring->upload, trip->slot->uploaded, ring->compute);
   if (code == cudaSuccess) code = compute(route, trip);
   if (code == cudaSuccess) code = hand_over(ring->compute, trip->slot->computed, ring->download);
-  if (code == cudaSuccess) code = download(route, trip);
+  for (pgc_role role = PGC_OUT; code == cudaSuccess && pgc_is_output(role); role++)
+    code = download(route, role, trip);
   return code != cudaSuccess ? code : cudaEventRecord(trip->slot->downloaded, ring->download);
+}
+
+static void unload_output(const pgc_route *route, pgc_role role, const pgc_trip *trip) {
+  const pgc_rect rect = trip->piece.rect[role];
+  if (rect.rows == 0 || (role == PGC_OUT && trip->direct_out)) return;
+  const pgc_type type = route->cutting.type[role];
+  const char *from = trip->slot->host + trip->piece.at[role];
+  char *dense = pgc_find_dense(route->cutting.job, role, rect, type);
+  if (dense) {
+    copy_from_slot(dense, from, pgc_rect_bytes(rect, type));
+  } else {
+    pgc_scatter(route->cutting.job, role, rect, type, from);
+  }
 }
 
 cudaError_t pgc_unload(const pgc_route *route, const pgc_trip *trip) {
   if (is_idle(&trip->piece)) return cudaSuccess;
   const cudaError_t code = cudaEventSynchronize(trip->slot->downloaded);
-  const pgc_rect rect = trip->piece.rect[PGC_OUT];
-  if (code != cudaSuccess || trip->direct_out || rect.rows == 0) return code;
-  const pgc_type type = route->cutting.type[PGC_OUT];
-  const char *from = trip->slot->host + trip->piece.at[PGC_OUT];
-  char *dense = pgc_find_dense(route->cutting.job, PGC_OUT, rect, type);
-  if (dense) {
-    copy_from_slot(dense, from, pgc_rect_bytes(rect, type));
-  } else {
-    pgc_scatter(route->cutting.job, rect, type, from);
-  }
-  return cudaSuccess;
+  for (pgc_role role = PGC_OUT; code == cudaSuccess && pgc_is_output(role); role++)
+    unload_output(route, role, trip);
+  return code;
 }

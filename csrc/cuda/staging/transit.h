@@ -7,6 +7,7 @@
 
 // What the pieces of one job share. It is not changed while they travel.
 typedef struct {
+  pgc_job job;  // the caller's, with evenly spaced positions
   pgc_cutting cutting;
   pgc_job lanes;                  // the job with one row for each outer index
   pgc_bits single[PGC_OPERANDS];  // the value of an operand that has just one
@@ -34,7 +35,7 @@ void pgc_load(const pgc_route *route, int64_t index, pgc_trip *trip);
 // Queues the upload, the kernels and the download. Trips must be sent one at a time, in order.
 cudaError_t pgc_send(const pgc_route *route, pgc_trip *trip);
 
-// Waits for a trip that was sent, and writes its results to OUT.
+// Waits for a trip that was sent, and writes its results to the outputs.
 cudaError_t pgc_unload(const pgc_route *route, const pgc_trip *trip);
 
 #endif

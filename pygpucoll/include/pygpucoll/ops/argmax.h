@@ -1,7 +1,8 @@
 // The position of the maximum. The first that is met wins a tie, and that of nothing is -1.
 #include "parts/rank.h"
 
-#define OP_TRAITS (PGC_COMMUTATIVE | PGC_EXACT | PGC_POSITIONAL | PGC_NEEDS_DATA)
+#define OP_TRAITS \
+  (PGC_COMMUTATIVE | PGC_EXACT | PGC_POSITIONAL | PGC_NEEDS_DATA | PGC_GIVES_INTEGERS)
 #define OP_OUTPUTS(X) X(0, I64, lower)
 
 typedef struct {

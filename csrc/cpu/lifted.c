@@ -1,0 +1,31 @@
+// Loops for a block of accumulators, made of an operator's loops over single rows. They cost a call
+// for each row, and serve the rare jobs: those whose input or scanned output is accumulators, and
+// those that skip elements for which no value can stand in.
+#include "cpu/tiles.h"
+
+static void take_row(const pgc_block *b, int64_t row, void *acc) {
+  b->tiling->kernels->combine(acc, b->in[0] + row * b->in_pitch[0], b->columns);
+}
+
+static void fold(const pgc_block *b, void *total) {
+  b->tiling->kernels->clear(total, b->columns);
+  for (int64_t row = 0; row < b->rows; row++) take_row(b, row, total);
+}
+
+static void scan(const pgc_block *b, void *carry) {
+  for (int64_t row = 0; row < b->rows; row++) {
+    take_row(b, row, carry);
+    pgc_finish(b->tiling, pgc_part(b, row, 1).out, carry, b->columns);
+  }
+}
+
+static void scan_segments(const pgc_block *b, const uint8_t *heads, pgc_starts starts) {
+  const size_t bytes = (size_t)(b->columns * b->tiling->kernels->acc_size);
+  for (int64_t begin = 0, end = 1; begin < b->rows; begin = end++, starts.data += starts.pitch) {
+    while (end < b->rows && !heads[end]) end++;
+    const pgc_block segment = pgc_part(b, begin, end - begin);
+    scan(&segment, memcpy(b->spare, starts.data, bytes));
+  }
+}
+
+const pgc_loops pgc_lifted_loops = {fold, fold, scan, scan_segments, NULL};

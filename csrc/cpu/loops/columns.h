@@ -1,0 +1,76 @@
+// The loops for a block of several columns. Columns are independent, so the compiler can put
+// neighbours in one vector.
+#ifndef PGC_CPU_LOOPS_COLUMNS_H
+#define PGC_CPU_LOOPS_COLUMNS_H
+
+#include "cpu/loops/accumulators.h"
+
+LOOP void walk_columns(const pgc_block *block, int64_t begin, int64_t end, accumulator *acc) {
+  const pgc_block b = *block;
+  for (int64_t row = begin; row < end; row++) {
+    INDEPENDENT
+    for (int64_t c = 0; c < b.columns; c++) acc[c] = take(acc[c], &b, in_columns(row, c));
+  }
+}
+
+LOOP void total_columns(const pgc_block *b, void *total) {
+  clear_all(total, b->columns);
+  if (HAS_TRAIT(PGC_EXACT)) {
+    walk_columns(b, 0, b->rows, total);
+    return;
+  }
+  // This restarts every few rows, because a long product of decays would linger among the slow
+  // subnormal numbers.
+  for (int64_t row = 0; row < b->rows; row += PGC_TILE_ROWS) {
+    clear_all(b->spare, b->columns);
+    walk_columns(b, row, pgc_least(row + PGC_TILE_ROWS, b->rows), b->spare);
+    combine_all(total, b->spare, b->columns);
+  }
+}
+
+LOOP void fold_columns(const pgc_block *b, void *total) {
+  if (VECTORIZES)
+    pgc_fold_widened(b, total, sizeof(accumulator), total_columns, combine_all);
+  else
+    total_columns(b, total);
+}
+
+LOOP void fold_column_segments(const pgc_block *b, const int64_t *offsets, int64_t count,
+                               pgc_starts starts) {
+  for (int64_t s = 0; s < count; s++) {
+    if (offsets[s] < offsets[s + 1] || b->has_initial)
+      memcpy(b->spare, starts.data + s * starts.pitch, (size_t)b->columns * sizeof(accumulator));
+    else
+      empty_all(b->spare, b->columns);
+    walk_columns(b, offsets[s] - offsets[0], offsets[s + 1] - offsets[0], b->spare);
+    char *out[OP_OUTPUTS(PGC_COUNT_ONE)];
+    for (int i = 0; i < OP_OUTPUTS(PGC_COUNT_ONE); i++) out[i] = b->out[i] + s * b->out_pitch[i];
+    finish_all(out, b->spare, b->columns);
+  }
+}
+
+// `heads` is NULL if there are none.
+LOOP void sweep_columns(const pgc_block *block, const uint8_t *heads, pgc_starts starts,
+                        accumulator *acc) {
+  const pgc_block b = *block;
+  for (int64_t row = 0, at = -starts.pitch; row < b.rows; row++) {
+    const accumulator *before = acc;
+    if (heads && heads[row]) before = (const accumulator *)(starts.data + (at += starts.pitch));
+    INDEPENDENT
+    for (int64_t c = 0; c < b.columns; c++) {
+      const accumulator after = take(before[c], &b, in_columns(row, c));
+      acc[c] = after;
+      emit(&b, in_columns(row, c), after);
+    }
+  }
+}
+
+LOOP void scan_columns(const pgc_block *b, void *carry) {
+  sweep_columns(b, NULL, (pgc_starts){0}, carry);
+}
+
+LOOP void scan_column_segments(const pgc_block *b, const uint8_t *heads, pgc_starts starts) {
+  sweep_columns(b, heads, starts, b->spare);
+}
+
+#endif

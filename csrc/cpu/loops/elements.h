@@ -1,0 +1,113 @@
+// Joins the unit's operator to a block's memory: the few steps that every loop is made of.
+#ifndef PGC_CPU_LOOPS_ELEMENTS_H
+#define PGC_CPU_LOOPS_ELEMENTS_H
+
+// `out` may be `in`, but no step of such a loop touches another's element.
+#ifdef __clang__
+#define INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
+// Inlining one loop into another would compile it twice.
+#define LOOP __attribute__((unused, noinline)) static
+
+#define HAS_TRAIT(trait) (((OP_TRAITS) & (trait)) != 0)
+#define HAS_ONE_INPUT (OP_INPUTS(PGC_COUNT_ONE) == 1)
+
+enum {
+  // The compiler may regroup such an operator, and put many of its accumulators in one vector.
+  VECTORIZES = HAS_TRAIT(PGC_EXACT) && HAS_TRAIT(PGC_COMMUTATIVE) && !HAS_TRAIT(PGC_POSITIONAL) &&
+      HAS_ONE_INPUT && sizeof(accumulator) <= 8,
+};
+
+// Hides an index from the vectorizer, whose preamble costs more than a short loop does.
+PGC_INLINE int64_t opaque(int64_t index) {
+  __asm__("" : "+r"(index));
+  return index;
+}
+
+PGC_INLINE void prefetch_after(const char *data, int64_t bytes) {
+  for (int64_t line = 0; line < bytes; line += 64)
+    __builtin_prefetch(data + line + PGC_PREFETCH_BYTES);
+}
+
+// A place in a block. A block of one column is dense, so it is read as one long row, which tells
+// the compiler that its elements are neighbours.
+typedef struct {
+  int64_t row, column;
+  bool only_column;
+} place;
+
+PGC_INLINE place in_row(int64_t row) { return (place){row, 0, true}; }
+PGC_INLINE place in_columns(int64_t row, int64_t column) { return (place){row, column, false}; }
+
+PGC_INLINE const char *input_row(const pgc_block *b, int input, place at) {
+  return at.only_column && input == 0 ? b->in[0] : b->in[input] + at.row * b->in_pitch[input];
+}
+
+PGC_INLINE int64_t input_index(int input, place at) {
+  return at.only_column && input == 0 ? at.row : at.column;
+}
+
+PGC_INLINE OP_ELEMENT element_at(const pgc_block *b, place at) {
+#define READ_INPUT(input, type) PGC_READ(type, input_row(b, input, at), input_index(input, at)),
+#if HAS_ONE_INPUT
+  return PGC_READ(PGC_READS, input_row(b, 0, at), input_index(0, at));
+#else
+  return (OP_ELEMENT){OP_INPUTS(READ_INPUT)};
+#endif
+}
+
+PGC_INLINE int64_t position_at(const pgc_block *b, place at) {
+  return HAS_TRAIT(PGC_POSITIONAL) ? b->positions[at.row] : 0;
+}
+
+PGC_INLINE bool is_ignored(PGC_UNUSED const pgc_block *b, PGC_UNUSED place at) {
+#if PGC_TYPE_IS(PGC_REALS)
+  return b->ignore_nan & (isnan(PGC_READ(PGC_TYPE, input_row(b, 0, at), input_index(0, at))) != 0);
+#elif PGC_TYPE_IS(PGC_COMPLEXES)
+  const value first = PGC_READ(PGC_TYPE, input_row(b, 0, at), input_index(0, at));
+  return b->ignore_nan && isunordered(first.re, first.im);
+#else
+  return false;
+#endif
+}
+
+// Chooses without a branch, which irregular data would mispredict and which would keep a loop from
+// being vectorized. Wide accumulators have steps that cost more than a branch.
+PGC_INLINE accumulator either(bool condition, accumulator then, accumulator otherwise) {
+  if (sizeof(accumulator) > 8) return condition ? then : otherwise;
+  typedef __typeof__(__builtin_choose_expr(sizeof(accumulator) > 4, (uint64_t)0, (uint32_t)0)) bits;
+  const size_t size = sizeof(accumulator) > 8 ? 0 : sizeof(accumulator);
+  bits chosen = 0, other = 0;
+  memcpy(&chosen, &then, size), memcpy(&other, &otherwise, size);
+  chosen = (chosen & -(bits)condition) | (other & ((bits)condition - 1));
+  memcpy(&then, &chosen, size);
+  return then;
+}
+
+PGC_INLINE accumulator lift_at(const pgc_block *b, place at) {
+  const accumulator lifted = lift(element_at(b, at), position_at(b, at));
+  if (!PGC_TYPE_IS(PGC_REALS | PGC_COMPLEXES)) return lifted;
+  return either(is_ignored(b, at), OP_SKIPPED(), lifted);
+}
+
+// The total so far, and one more element.
+PGC_INLINE accumulator take(accumulator total, const pgc_block *b, place at) {
+#ifdef OP_STEP
+  if (__builtin_expect(is_ignored(b, at), false)) return combine(total, OP_SKIPPED());
+  return OP_STEP(total, element_at(b, at), position_at(b, at));
+#else
+  return combine(total, lift_at(b, at));
+#endif
+}
+
+PGC_INLINE void emit(const pgc_block *b, place at, accumulator total) {
+#define WRITE_OUTPUT(output, type, lowering)                                             \
+  PGC_WRITE(type, b->out[output] + (at.only_column ? 0 : at.row * b->out_pitch[output]), \
+            at.only_column ? at.row : at.column, lowering(total));
+  OP_OUTPUTS(WRITE_OUTPUT)
+}
+
+#endif

@@ -1,0 +1,111 @@
+// The loops for a block of one column, whose elements are neighbours in memory.
+//
+// Every loop works on its own copy of the block, because a store of bytes might change the
+// original.
+#ifndef PGC_CPU_LOOPS_ROWS_H
+#define PGC_CPU_LOOPS_ROWS_H
+
+#include "cpu/loops/accumulators.h"
+
+// Halves are joined pairwise, for accuracy. The four quarters of a leaf are walked side by side,
+// for speed; operands keep their order, since an operator need not commute.
+LOOP accumulator fold_pairwise(const pgc_block *b, int64_t begin, int64_t end) {
+  const int64_t quarter = (end - begin) / 4, middle = begin + 2 * quarter;
+  if (quarter > PGC_SERIAL_ROWS)
+    return combine(fold_pairwise(b, begin, middle), fold_pairwise(b, middle, end));
+  accumulator first = identity(), second = first, third = first, fourth = first;
+  for (int64_t i = begin; i < begin + quarter; i++) {
+    first = take(first, b, in_row(i));
+    second = take(second, b, in_row(i + quarter));
+    third = take(third, b, in_row(i + 2 * quarter));
+    fourth = take(fourth, b, in_row(i + 3 * quarter));
+  }
+  for (int64_t i = begin + 4 * quarter; i < end; i++) fourth = take(fourth, b, in_row(i));
+  return combine(combine(first, second), combine(third, fourth));
+}
+
+LOOP accumulator fold_serially(const pgc_block *b, int64_t begin, int64_t end) {
+  accumulator total = identity();
+  for (int64_t i = begin; i < end; i++) total = take(total, b, in_row(i));
+  return total;
+}
+
+PGC_INLINE accumulator fold_range(const pgc_block *b, int64_t begin, int64_t end) {
+  return HAS_TRAIT(PGC_EXACT) ? fold_serially(b, begin, end) : fold_pairwise(b, begin, end);
+}
+
+LOOP void fold_row(const pgc_block *b, void *total) {
+  *(accumulator *)total = fold_range(b, 0, b->rows);
+}
+
+LOOP void fold_row_segments(const pgc_block *block, const int64_t *offsets, int64_t count,
+                            pgc_starts starts) {
+  const pgc_block b = *block;
+  const int64_t origin = offsets[0];
+  for (int64_t s = 0; s < count; s++) {
+    const int64_t begin = offsets[s] - origin, length = offsets[s + 1] - offsets[s];
+    accumulator total = *(const accumulator *)(starts.data + s * starts.pitch);
+    if (length >= PGC_SHORT_SEGMENT) {
+      total = combine(total, fold_range(block, begin, begin + length));
+    } else {
+      if (length == 0 && !b.has_initial) total = OP_EMPTY();
+      for (int64_t i = begin; i < begin + length; i++) total = take(total, &b, in_row(opaque(i)));
+    }
+    emit(&b, in_row(s), total);
+  }
+}
+
+LOOP void scan_serially(const pgc_block *block, void *carry) {
+  const pgc_block b = *block;
+  accumulator total = *(accumulator *)carry;
+  for (int64_t i = 0; i < b.rows; i++) {
+    total = take(total, &b, in_row(i));
+    emit(&b, in_row(i), total);
+  }
+  *(accumulator *)carry = total;
+}
+
+// A scan of loops that all vectorize. Each element is joined with the three before it, four such
+// windows make one of 16, and that extends the result of 16 elements before. A chunk begins with
+// identities and the carry, where the windows reach back past its start.
+LOOP void scan_chunk(accumulator *restrict one, accumulator *restrict all, int64_t count,
+                     accumulator carry) {
+  const int64_t end = 16 + ((count + 15) & -16);
+  _Alignas(64) accumulator four[16 + PGC_WINDOW_CHUNK];
+  for (int i = 0; i < 16; i++) one[i] = four[i] = identity(), all[i] = carry;
+  for (int64_t i = 16; i < end; i++)
+    four[i] = combine(combine(one[i - 3], one[i - 2]), combine(one[i - 1], one[i]));
+  for (int64_t i = 16; i < end; i++)
+    all[i] = combine(all[i - 16],
+                     combine(combine(four[i - 12], four[i - 8]), combine(four[i - 4], four[i])));
+}
+
+LOOP void scan_by_windows(const pgc_block *block, void *carry) {
+  _Alignas(64) accumulator one[32 + PGC_WINDOW_CHUNK], all[16 + PGC_WINDOW_CHUNK];
+  const pgc_block b = *block;
+  for (int64_t first = 0; first < b.rows; first += PGC_WINDOW_CHUNK) {
+    const int64_t count = pgc_least(PGC_WINDOW_CHUNK, b.rows - first);
+    char *out[OP_OUTPUTS(PGC_COUNT_ONE)];
+    for (int i = 0; i < OP_OUTPUTS(PGC_COUNT_ONE); i++) out[i] = b.out[i] + first * b.out_pitch[i];
+    prefetch_after(b.in[0] + first * b.in_pitch[0], count * b.in_pitch[0]);
+    prefetch_after(out[0], count * b.out_pitch[0]);
+    for (int64_t i = 0; i < count; i++) one[16 + i] = lift_at(&b, in_row(first + i));
+    memset(one + 16 + count, 0, 16 * sizeof *one);
+    scan_chunk(one, all, count, *(accumulator *)carry);
+    finish_all(out, all + 16, count);
+    *(accumulator *)carry = all[15 + count];
+  }
+}
+
+LOOP void scan_row_segments(const pgc_block *block, const uint8_t *heads, pgc_starts starts) {
+  const pgc_block b = *block;
+  accumulator total = identity();
+  for (int64_t i = 0, at = -starts.pitch; i < b.rows; i++) {
+    const int64_t head = heads[i];
+    at += starts.pitch & -head;
+    total = take(either(head, *(const accumulator *)(starts.data + at), total), &b, in_row(i));
+    emit(&b, in_row(i), total);
+  }
+}
+
+#endif

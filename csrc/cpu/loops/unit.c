@@ -1,0 +1,46 @@
+// The CPU's kernels for one operator on one type. buildlib/host.py compiles this file for each,
+// with these macros:
+//
+//   PGC_OPERATOR, PGC_TYPE   as pygpucoll/common/operator.h describes them
+//   PGC_READS                the type in memory of a lone input: PGC_TYPE, or a narrower integer
+//   PGC_ISA                  portable, and again avx2 or avx512 where wider vectors help
+//   PGC_HOLDS_ENTRY          defined in the one of those builds that has the entry in the table
+#include "cpu/kernels.h"
+#include "cpu/loops/values.h"
+#include "cpu/tuning.h"
+#include "pygpucoll/common/cast.h"
+
+// The rest is written against the operator.
+#include "pygpucoll/common/operator.h"
+// clang-format off
+#include "core/describe.h"
+#include "cpu/loops/columns.h"
+#include "cpu/loops/rows.h"
+// clang-format on
+
+#ifdef PGC_HOLDS_ENTRY
+static pgc_kernels by_instruction_set[PGC_INSTRUCTION_SETS];
+const pgc_operator PGC_ENTRY_OF(PGC_OPERATOR, PGC_TYPE) = {PGC_DESCRIPTION,
+                                                           .kernels = by_instruction_set};
+#endif
+
+void PGC_SET_LOOPS(PGC_OPERATOR, PGC_TYPE, PGC_READS, PGC_ISA)(pgc_kernels *kernels) {
+  // No compiler vectorizes these, so the portable ones serve every instruction set.
+  if (PGC_THIS_ISA == PGC_portable) {
+    kernels->acc_size = sizeof(accumulator);
+    kernels->scan_matches_total = HAS_TRAIT(PGC_EXACT);
+    kernels->start = start_all;
+    kernels->lift = lift_all;
+    kernels->stand_in = find_stand_in;
+    kernels->empty = empty_all;
+    kernels->row.scan_segments = scan_row_segments;
+  }
+  kernels->clear = clear_all;
+  kernels->combine = combine_all;
+  kernels->finish = finish_all;
+  kernels->row.fold = kernels->row.total = fold_row;
+  kernels->row.scan = VECTORIZES ? scan_by_windows : scan_serially;
+  kernels->row.fold_segments = fold_row_segments;
+  kernels->columns = (pgc_loops){fold_columns, total_columns, scan_columns, scan_column_segments,
+                                 fold_column_segments};
+}

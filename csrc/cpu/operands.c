@@ -1,0 +1,171 @@
+// Gives a thread a tile's operands in the form that kernels take.
+#include "core/roles.h"
+#include "cpu/tiles.h"
+#include "cpu/tuning.h"
+
+// Where pgc_block promises dense rows, no other pitch will do.
+static char *find_in_place(const pgc_tiling *t, pgc_role role, pgc_rect rect, pgc_type type,
+                           int64_t *pitch) {
+  const bool narrow = role == PGC_IN && t->job->reduce && rect.columns <= PGC_NARROW_COLUMNS;
+  char *found = pgc_find_rows(t->job, role, rect, type, pitch);
+  const int64_t dense = rect.columns * pgc_size_of(type);
+  const bool repeats = role > PGC_IN && role < PGC_OUT && !*pitch;
+  if (found && ((rect.columns > 2 && !narrow) || repeats || *pitch == dense)) return found;
+  *pitch = dense;
+  return NULL;
+}
+
+// An input after the first that does not change down the tile is read as one row.
+static void open_input(const pgc_tiling *t, int thread, pgc_rect rect, int input,
+                       pgc_block *block) {
+  const pgc_job *job = t->job;
+  const pgc_role role = PGC_IN + input;
+  const int64_t along = job->along.size;
+  const bool one_row = input > 0 && !pgc_varies_in(&job->along, role) &&
+                       (!pgc_varies_in(&job->outer, role) || rect.row % along + rect.rows <= along);
+  if (one_row) rect.rows = 1;
+  block->in[input] = find_in_place(t, role, rect, t->in_type[input], &block->in_pitch[input]);
+  if (!block->in[input]) {
+    char *buffer = pgc_buffer_of(t, thread, PGC_IN_BUFFER + input);
+    pgc_gather(job, role, rect, t->in_type[input], buffer);
+    block->in[input] = buffer;
+  }
+  if (one_row) block->in_pitch[input] = 0;
+}
+
+// Marks the NaN among an operand's values, as they are before any cast.
+static const uint8_t *find_nans(const pgc_tiling *t, int thread, pgc_role role, pgc_rect rect) {
+  const pgc_type type = t->job->operand[role].type;
+  const char *values = pgc_find_dense(t->job, role, rect, type);
+  if (!values) {
+    char *buffer = pgc_buffer_of(t, thread, PGC_UNCAST_BUFFER);
+    pgc_gather(t->job, role, rect, type, buffer);
+    values = buffer;
+  }
+  uint8_t *skips = (uint8_t *)pgc_buffer_of(t, thread, PGC_SKIPS_BUFFER);
+  pgc_mark_nans(skips, values, type, rect.rows * rect.columns);
+  return skips;
+}
+
+// The input has been cast, so it is dense and in the thread's buffer.
+static void put_stand_ins(const pgc_tiling *t, int thread, const uint8_t *skips, int64_t count) {
+  char *buffer = pgc_buffer_of(t, thread, PGC_IN_BUFFER);
+  const pgc_type type = t->in_type[0];
+  const uint8_t *end = skips + count;
+  for (const uint8_t *at = skips; (at = memchr(at, 1, (size_t)(end - at))); at++)
+    pgc_store_bits(buffer + (at - skips) * pgc_size_of(type), type, t->stand_in);
+}
+
+static void clean(const pgc_tiling *t, int thread, pgc_block *block) {
+  char *buffer = pgc_buffer_of(t, thread, PGC_IN_BUFFER);
+  const int64_t pitch = block->columns * pgc_size_of(t->in_type[0]);
+  const int64_t together = block->in_pitch[0] == pitch ? block->rows : 1;
+  for (int64_t row = 0; row < block->rows; row += together)
+    t->kernels->clean(buffer + row * pitch, block->in[0] + row * block->in_pitch[0],
+                      together * block->columns);
+  block->in[0] = buffer, block->in_pitch[0] = pitch;
+}
+
+static void list_positions(const pgc_job *job, pgc_rect rect, int64_t *positions) {
+  const pgc_dims *along = &job->along;
+  const pgc_dim *last = &along->dim[pgc_most(along->count - 1, 0)];
+  const int64_t fresh = pgc_least(rect.rows, along->size), step = last->stride[PGC_POSITION];
+  for (int64_t done = 0, run = 0; done < fresh; done += run) {
+    int64_t index = (rect.row + done) % along->size, position = job->first_position;
+    run = pgc_least(fresh - done, last->size - index % last->size);
+    for (int d = along->count - 1; d >= 0; index /= along->dim[d--].size)
+      position += index % along->dim[d].size * along->dim[d].stride[PGC_POSITION];
+    for (int64_t i = 0; i < run; i++, position += step) positions[done + i] = position;
+  }
+  // Every lane has the same.
+  for (int64_t done = fresh; done < rect.rows; done *= 2)
+    memcpy(positions + done, positions, (size_t)pgc_least(done, rect.rows - done) * 8);
+}
+
+static void lift(const pgc_tiling *t, int thread, const uint8_t *skips, pgc_block *block) {
+  char *lifted = pgc_buffer_of(t, thread, PGC_LIFTED_BUFFER);
+  t->kernels->lift(lifted, block, skips);
+  block->in[0] = lifted, block->in_pitch[0] = block->columns * t->kernels->acc_size;
+}
+
+pgc_block pgc_open_inputs(const pgc_tiling *t, int thread, pgc_rect rect) {
+  const pgc_job *job = t->job;
+  pgc_block block = {.in = {pgc_buffer_of(t, thread, PGC_IN_BUFFER)},
+                     .in_pitch = {rect.columns * pgc_size_of(t->in_type[0])},
+                     .rows = rect.rows,
+                     .columns = rect.columns,
+                     .ignore_nan = t->ignores_nan,
+                     .has_initial = job->operand[PGC_INITIAL].data,
+                     .wide_out = t->widens,
+                     .spare = pgc_row_of(t, thread, 0),
+                     .tiling = t};
+  if (rect.rows == 0) return block;
+  for (int input = 0; input < t->inputs; input++) open_input(t, thread, rect, input, &block);
+  if (t->has_positions) {
+    int64_t *positions = (int64_t *)pgc_buffer_of(t, thread, PGC_POSITIONS_BUFFER);
+    list_positions(job, rect, positions);
+    block.positions = positions;
+  }
+  const uint8_t *skips = t->cast_hides_nan ? find_nans(t, thread, PGC_IN, rect) : NULL;
+  if (t->lifts) {
+    lift(t, thread, skips, &block);
+    return block;
+  }
+  if (skips) put_stand_ins(t, thread, skips, rect.rows * rect.columns);
+  if (t->ignores_nan && t->kernels->clean) clean(t, thread, &block);
+  return block;
+}
+
+void pgc_buffer_outputs(const pgc_tiling *t, int thread, pgc_block *block) {
+  for (int output = 0; output < t->outputs; output++) {
+    block->out[output] = pgc_buffer_of(t, thread, PGC_OUT_BUFFER + output);
+    block->out_pitch[output] = block->columns * pgc_size_of(t->out_type[output]);
+  }
+}
+
+void pgc_open_outputs(const pgc_tiling *t, int thread, pgc_rect rect, pgc_block *block) {
+  pgc_buffer_outputs(t, thread, block);
+  for (int output = 0; output < t->outputs; output++) {
+    const pgc_type type = t->out_type[output];
+    char *found = find_in_place(t, PGC_OUT + output, rect, type, &block->out_pitch[output]);
+    if (found) block->out[output] = found;
+    block->streams = found && found != block->in[0] && t->threads >= PGC_STREAMING_THREADS &&
+                     t->rows * t->job->inner.size * pgc_size_of(type) >= PGC_STREAMING_BYTES;
+  }
+}
+
+void pgc_close_outputs(const pgc_tiling *t, int thread, pgc_rect rect, const pgc_block *block) {
+  for (int output = 0; output < t->outputs; output++) {
+    if (block->out[output] == pgc_buffer_of(t, thread, PGC_OUT_BUFFER + output))
+      pgc_scatter(t->job, PGC_OUT + output, rect, t->out_type[output], block->out[output]);
+  }
+}
+
+void pgc_finish(const pgc_tiling *t, char *const *out, const void *acc, int64_t count) {
+  if (pgc_is_accumulator(t->out_type[0]))
+    memcpy(out[0], acc, (size_t)(count * t->kernels->acc_size));
+  else
+    t->kernels->finish(out, acc, count);
+}
+
+void pgc_start_empty(const pgc_tiling *t, void *starts, int64_t count) {
+  if (!t->job->operand[PGC_INITIAL].data && !pgc_is_accumulator(t->out_type[0]))
+    t->kernels->empty(starts, count);
+}
+
+pgc_starts pgc_load_starts(const pgc_tiling *t, int thread, pgc_rect results, char *starts) {
+  const pgc_job *job = t->job;
+  const pgc_operand *given = &job->operand[PGC_INITIAL];
+  if (!t->starts_vary) results.row = 0, results.rows = 1;
+  if (!given->data) {
+    t->kernels->clear(starts, results.columns);
+  } else if (pgc_is_accumulator(given->type)) {
+    pgc_gather(job, PGC_INITIAL, results, given->type, starts);
+  } else {
+    char *initial = pgc_buffer_of(t, thread, PGC_INITIAL_BUFFER);
+    pgc_gather(job, PGC_INITIAL, results, job->plan.start_type, initial);
+    const uint8_t *skips = t->skips_initial ? find_nans(t, thread, PGC_INITIAL, results) : NULL;
+    t->kernels->start(starts, initial, skips, results.rows * results.columns);
+  }
+  return (pgc_starts){starts, results.rows > 1 ? results.columns * t->kernels->acc_size : 0};
+}
