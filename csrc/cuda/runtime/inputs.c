@@ -1,6 +1,9 @@
 #include "cuda/runtime/inputs.h"
 
-#include "cuda/runtime/runtime.h"
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/roles.h"
 
 // The dimensions in which an input varies, slowest first, with the job's own strides.
 typedef struct {
@@ -15,7 +18,7 @@ static const pgc_operand *operand_of(const pgc_job *job, int input) {
 
 static bool is_given(const pgc_job *job, int input) {
   if (input == PGC_SEGMENTS_INPUT) return job->segments.form != PGC_UNSEGMENTED;
-  return input != PGC_OUT && job->operand[input].data;
+  return !pgc_is_output(input) && job->operand[input].data;
 }
 
 static pgc_footprint footprint_of(const pgc_job *job, int input) {
@@ -29,7 +32,8 @@ unsigned pgc_inputs_on_host(const pgc_job *job) {
     if (!is_given(job, input) || operand_of(job, input)->on_gpu) continue;
     const pgc_footprint footprint = footprint_of(job, input);
     // A single value travels among the kernel's parameters.
-    const bool single = input != PGC_SEGMENTS_INPUT && !footprint.empty && footprint.period == 0;
+    const bool single = input != PGC_SEGMENTS_INPUT && !footprint.empty && footprint.period == 0 &&
+                        !pgc_is_accumulator(job->operand[input].type);
     if (!single) inputs |= 1U << input;
   }
   return inputs;
@@ -69,7 +73,7 @@ static void find_shape(pgc_job *job, int input, shape *self) {
   add_dims(self, &job->outer, input);
   add_dims(self, &job->along, input);
   if (input == PGC_INITIAL && segments->form != PGC_UNSEGMENTED)
-    add_dim(self, segments->count, &segments->initial_stride);
+    add_dim(self, segments->count, &segments->step[input]);
   add_dims(self, &job->inner, input);
 }
 
@@ -80,13 +84,31 @@ static cudaError_t gather(pgc_operand from, const shape *dims, char *to,
   pgc_job job = {.outer = none, .along = none, .inner = {dims->count, dims->elements, {{0}}}};
   job.operand[PGC_IN] = from;
   job.operand[PGC_OUT] = (pgc_operand){to, from.type, false, true};
-  (void)pgc_make_plan(PGC_MAX, from.type, false, &job.plan);
+  (void)pgc_make_plan("max", from.type, false, &job.plan);
   int64_t dense = pgc_size_of(from.type);
   for (int d = dims->count - 1; d >= 0; dense *= dims->size[d--]) {
     job.inner.dim[d] = (pgc_dim){dims->size[d], {[PGC_IN] = *dims->stride[d], [PGC_OUT] = dense}};
     *dims->stride[d] = dense;
   }
   return pgc_enqueue(&job, launcher, (pgc_carry){0}, NULL);
+}
+
+// CUDA may read any host memory as late as the copy's turn, and the caller is free to change it.
+static cudaError_t upload_and_wait(void *to, const void *from, size_t bytes, cudaStream_t stream) {
+  const cudaError_t code = cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, stream);
+  return code != cudaSuccess ? code : cudaStreamSynchronize(stream);
+}
+
+// CUDA refuses a range that runs past the end of what was pinned with its start.
+static cudaError_t upload(void *to, const void *from, size_t bytes, cudaStream_t stream) {
+  cudaError_t code = upload_and_wait(to, from, bytes, stream);
+  if (code != cudaErrorInvalidValue) return code;
+  (void)cudaGetLastError();
+  void *copy = malloc(bytes);
+  if (!copy) return cudaErrorMemoryAllocation;
+  code = upload_and_wait(to, memcpy(copy, from, bytes), bytes, stream);
+  free(copy);
+  return code;
 }
 
 static cudaError_t copy_input(pgc_copies *copies, int input, const pgc_launcher *launcher) {
@@ -101,7 +123,8 @@ static cudaError_t copy_input(pgc_copies *copies, int input, const pgc_launcher 
   const size_t span = footprint.high - footprint.low;
   const size_t dense = (size_t)dims.elements * (size_t)footprint.element_size;
   // A thin slice of a large array must not cost a copy of the whole.
-  const bool thin = from.on_gpu && span / 2 > dense && dims.count <= PGC_MAX_DIMS;
+  const bool thin = from.on_gpu && span / 2 > dense && dims.count <= PGC_MAX_DIMS &&
+                    !pgc_is_accumulator(from.type);
   void *memory;
   cudaError_t code =
       cudaMallocFromPoolAsync(&memory, thin ? dense : span, launcher->pool, launcher->stream);
@@ -110,12 +133,9 @@ static cudaError_t copy_input(pgc_copies *copies, int input, const pgc_launcher 
   if (thin) return gather(from, &dims, memory, launcher);
   const size_t before = (uintptr_t)from.data - footprint.low;
   operand->data += before;
-  code = cudaMemcpyAsync(memory, from.data - before, span,
-                         from.on_gpu ? cudaMemcpyDeviceToDevice : cudaMemcpyHostToDevice,
+  if (!from.on_gpu) return upload(memory, from.data - before, span, launcher->stream);
+  return cudaMemcpyAsync(memory, from.data - before, span, cudaMemcpyDeviceToDevice,
                          launcher->stream);
-  // CUDA reads pageable memory before it returns, but pinned memory when the copy's turn comes.
-  const bool unread = code == cudaSuccess && !from.on_gpu && pgc_is_pinned(footprint.low);
-  return unread ? cudaStreamSynchronize(launcher->stream) : code;
 }
 
 cudaError_t pgc_copy_inputs(const pgc_job *job, unsigned inputs, const pgc_launcher *launcher,
