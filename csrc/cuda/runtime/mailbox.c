@@ -10,7 +10,7 @@ static cudaError_t make_mailbox(pgc_mailbox **made) {
   void *word;
   cudaError_t code = cudaHostAlloc(&word, sizeof(uint64_t), cudaHostAllocMapped);
   if (code == cudaSuccess) {
-    box->check.verdict = word;
+    box->check.first_bad = word;
     code = cudaEventCreateWithFlags(&box->check.ready, cudaEventDisableTiming);
     if (code != cudaSuccess) (void)cudaFreeHost(word);
   }
@@ -36,7 +36,7 @@ cudaError_t pgc_read_mailbox(const pgc_launcher *launcher, pgc_mailbox *box, cud
   const cudaError_t code = queued != cudaSuccess ? queued : cudaEventSynchronize(box->check.ready);
   // A kernel that was queued before the failure must not write to the mailbox's next user.
   if (code != cudaSuccess) (void)cudaStreamSynchronize(launcher->stream);
-  *word = *box->check.verdict;
+  *word = *box->check.first_bad;
   pgc_mailboxes *self = &launcher->context->mailboxes;
   pthread_mutex_lock(&self->lock);
   box->next = self->spare;

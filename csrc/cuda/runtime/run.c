@@ -20,16 +20,16 @@ static pgc_status refuse_captured_upload(const pgc_visit *visit, pgc_error *erro
 
 static pgc_status enqueue(const pgc_job *job, const pgc_visit *visit, bool check,
                           pgc_error *error) {
-  uint64_t verdict = PGC_SEGMENTS_GOOD;
+  uint64_t first_bad = PGC_SEGMENTS_GOOD;
   pgc_mailbox *box = NULL;
   cudaError_t code = check ? pgc_take_mailbox(&visit->launcher, &box) : cudaSuccess;
-  if (box) *box->check.verdict = verdict;
+  if (box) *box->check.first_bad = first_bad;
   if (code == cudaSuccess)
     code = pgc_enqueue(job, &visit->launcher, (pgc_carry){0}, box ? &box->check : NULL);
-  if (box) code = pgc_read_mailbox(&visit->launcher, box, code, &verdict);
-  if (code != cudaSuccess || verdict == PGC_SEGMENTS_GOOD)
+  if (box) code = pgc_read_mailbox(&visit->launcher, box, code, &first_bad);
+  if (code != cudaSuccess || first_bad == PGC_SEGMENTS_GOOD)
     return pgc_cuda_status(code, "queueing the kernels", error);
-  return pgc_bad_segments(&job->segments, job->along.size, (int64_t)verdict, error);
+  return pgc_bad_segments(&job->segments, job->along.size, (int64_t)first_bad, error);
 }
 
 static pgc_status copy_inputs(const pgc_job *job, unsigned inputs, const pgc_visit *visit,
@@ -95,7 +95,7 @@ static cudaError_t count_segments(pgc_segments *segments, int64_t n, const pgc_v
   pgc_mailbox *box;
   cudaError_t code = pgc_take_mailbox(&visit->launcher, &box);
   if (code != cudaSuccess) return code;
-  code = pgc_enqueue_count(segments, n, &visit->launcher, box->check.verdict);
+  code = pgc_enqueue_count(segments, n, &visit->launcher, box->check.first_bad);
   if (code == cudaSuccess) code = cudaEventRecord(box->check.ready, visit->launcher.stream);
   uint64_t count;
   code = pgc_read_mailbox(&visit->launcher, box, code, &count);

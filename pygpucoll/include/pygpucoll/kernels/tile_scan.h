@@ -32,8 +32,8 @@ PGC_CONSTANT int groups_per_lane(int accumulator_bytes) { return accumulator_byt
 PGC_CONSTANT int descriptor_columns(int columns) { return columns < 8 ? columns : (columns + 7) & ~7; }
 
 // Shared memory begins with a header of this size. Each plane takes up to PLANE_MARGIN more bytes
-// than its rows do.
-constexpr int TILE_HEADER_BYTES = 512, PLANE_MARGIN = 48;
+// than its rows do, and the last row of one that is not by row at least SLOT_BYTES.
+constexpr int TILE_HEADER_BYTES = 640, PLANE_MARGIN = 48, SLOT_BYTES = PGC_MAX_ACCUMULATOR_BYTES;
 
 // The views' rows are the job's. Those of an operand that is BY_LANE count the outer indices, and
 // those of one that is BY_SEGMENT, and of a reduction's outputs, count all their segments.
@@ -48,7 +48,6 @@ struct TileScan : Operands {
   Divisor32 lane_rows;                // n, or 2^30 if that is less
   int tickets_ahead;                  // how far to prefetch
   bool chained;                       // lanes span tiles
-  int64_t first_output;  // if not 0, each lane's start is written too, so far from its first output
   Plane in_plane[PGC_MAX_INPUTS], out_plane[PGC_MAX_OUTPUTS], initial_plane;
   struct {
     int runs, bands, before, bitmap, ranks, planes;

@@ -121,7 +121,7 @@ __device__ __forceinline__ void place_planes(const TileScan &job, Tile &tile) {
     if (WAY == CONSTANT) return 0;
     if (WAY < BY_LANE) return take(tile.span * plane.pitch);
     const int last = WAY == BY_LANE ? lane_of(job, tile, tile.rows) : tile.segments;
-    return take(last * plane.pitch + (plane.step ? job.tile_columns * plane.step : sizeof(typename Op::Acc) + 16));
+    return take(last * plane.pitch + max(job.tile_columns * plane.step, SLOT_BYTES));
   };
   // A plane lies on the 16-byte grid as its operand does, as far as whole packs allow.
   const auto shift_for = [&](auto array, const View &view) {
@@ -149,7 +149,7 @@ __device__ __forceinline__ void place_planes(const TileScan &job, Tile &tile) {
     });
     tile.initial = take_for(typename Load::Initial(), job.initial_plane);
   }
-  if (Options::HEADS == OFFSETS) tile.edges = take(2 * (tile.segments + 1));
+  if (Options::HEADS == OFFSETS && (Options::REDUCES || Load::Initial::WAY == BY_SEGMENT)) tile.edges = take(2 * (tile.segments + 1));
   tile.results = end;
 }
 

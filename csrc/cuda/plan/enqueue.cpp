@@ -1,0 +1,54 @@
+// Chooses the kernels for a job.
+#include "cuda/plan/planner.h"
+
+namespace pgc {
+namespace {
+
+bool enqueue_unsegmented(Sequence &sequence, const pgc_job &job, Carry carry) {
+  if (suits_short_lanes(job, sequence.multiprocessors())) {
+    enqueue_short_lanes(sequence, job, carry, nullptr);
+    return true;
+  }
+  if (!job.reduce) return enqueue_flat_scan(sequence, job, carry);
+  return enqueue_reduce(sequence, job, carry) || enqueue_axis_by_axis(sequence, job);
+}
+
+}  // namespace
+
+void enqueue(Sequence &sequence, const pgc_job &job, Carry carry, const pgc_check *check) {
+  const bool has_lanes = job.outer.size > 0 && job.inner.size > 0, has_rows = job.along.size > 0;
+  const bool is_segmented = job.segments.form != PGC_UNSEGMENTED;
+  if (!is_segmented && has_lanes && has_rows && enqueue_unsegmented(sequence, job, carry)) return;
+
+  const Segments segments = prepare_segments(sequence, job, check);
+  const bool has_results = has_lanes && segments.offsets.count.value > 0;
+  if (has_results && has_rows) return enqueue_tile_scan(sequence, job, segments, carry);
+  cut_offsets(sequence, segments);
+  if (has_results && job.reduce) enqueue_short_lanes(sequence, job, carry, segments.first_bad);
+}
+
+}  // namespace pgc
+
+cudaError_t pgc_enqueue(const pgc_job *job, const pgc_launcher *launcher, pgc_carry carry,
+                        const pgc_check *check) {
+  pgc::Sequence sequence(*launcher);
+  pgc::enqueue(sequence, *job, {carry.in, carry.out}, check);
+  return sequence.finish();
+}
+
+cudaError_t pgc_enqueue_count(pgc_segments *segments, int64_t n, const pgc_launcher *launcher,
+                              uint64_t *count) {
+  pgc::Sequence sequence(*launcher);
+  segments->heads = pgc::count_heads(sequence, *segments, n, count);
+  return sequence.finish();
+}
+
+void pgc_list_kernels(const pgc_job *job, pgc_key_found *found, void *context) {
+  pgc_launcher h100 = {};
+  h100.multiprocessors = 132;
+  h100.shared_bytes = pgc::tuning::SHARED_BYTES;
+  pgc::Sequence sequence(h100, found, context);
+  const pgc_check check = {};
+  const bool is_listed = job->segments.form == PGC_OFFSETS || job->segments.form == PGC_LENGTHS;
+  pgc::enqueue(sequence, *job, {}, is_listed ? &check : nullptr);
+}

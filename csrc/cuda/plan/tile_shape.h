@@ -1,0 +1,51 @@
+// Chooses the shape of the tiled scan's tiles, and their room in shared memory.
+#pragma once
+
+#include "cuda/plan/operands.h"
+
+namespace pgc {
+
+class TileShaper {
+ public:
+  // Needs the job's sizes, segments and carry, and operands that have been placed.
+  TileShaper(TileScan &job, Layout &layout, const Sequence &sequence);
+
+  // Sets the rest of the job's geometry, and its planes. Returns the bytes of shared memory.
+  int choose();
+
+  int64_t positions() const { return divide_up(units(), job_.tile_rows); }
+
+  // The look-back's width: enough to reach across the tiles that are under way.
+  int log_width() const;
+  int watched_groups() const;
+
+  const int width;   // of a pack, in rows; 0 if there are several columns
+  const int blocks;  // on a multiprocessor
+
+ private:
+  // Rows, and the segments that are shared out with them.
+  int64_t units() const { return job_.rows + (job_.offsets.data ? job_.segments * job_.segment_weight : 0); }
+
+  bool carries() const { return job_.carry.in || job_.carry.out; }
+  bool is_ragged() const { return job_.columns * size_ % 32 != 0; }
+  bool reaches(int64_t back, int tiles) const;
+  bool looks_far_enough() const;
+  int possible_overlap(int columns) const;
+  int strip_width(int most) const;
+
+  void use_columns(int columns);
+  int lay_out();
+  bool fits(int64_t run_rows);
+  bool fill(int64_t least, int64_t step);
+  bool try_whole_lanes();
+  void span_tiles();
+
+  TileScan &job_;
+  Layout &layout_;
+  const int size_;  // of the elements that strips are to suit: a scan's output, or else the input
+  const int pack_rows_, shared_bytes_;
+  const int64_t wanted_tiles_;
+  int row_bytes_ = 0, segment_bytes_ = 0;  // in shared memory
+};
+
+}  // namespace pgc
