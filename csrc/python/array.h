@@ -13,6 +13,11 @@ typedef struct {
   uintptr_t handle;  // 0 for the legacy default stream
 } pgc_stream;
 
+static inline pgc_stream pgc_stream_with(uintptr_t handle) {
+  enum { LEGACY_STREAM = 1 };  // cudaStreamLegacy, another name for stream 0
+  return (pgc_stream){true, handle == LEGACY_STREAM ? 0 : handle};
+}
+
 typedef struct {
   const char *name;  // of the argument, for errors
   // Strong references. `owner` keeps the memory alive, and is NULL if the argument was not given.
@@ -30,13 +35,7 @@ typedef struct {
   int64_t shape[PGC_MAX_RANK], stride[PGC_MAX_RANK];  // strides in bytes
 } pgc_array;
 
-// `work` is the stream that the call will use, if that is known yet. Whether or not this succeeds,
-// the array must be released.
-bool pgc_borrow(PyObject *object, pgc_stream work, bool to_write, pgc_array *array);
 void pgc_release(pgc_array *array);
-
-// Reads what a Library handed over: see Source in _library.py.
-bool pgc_read_source(PyObject *source, pgc_array *array);
 
 // Sets `rank`, `shape`, `size` and `stride`, from strides in `unit`s, or in C order if NULL.
 bool pgc_set_shape(pgc_array *array, int64_t rank, const int64_t *shape, const int64_t *strides,

@@ -1,4 +1,5 @@
 // From `op`, `dtype`, `out` and `initial` to a plan, by NumPy's rules.
+#include "python/borrow.h"
 #include "python/call.h"
 #include "python/dtypes.h"
 

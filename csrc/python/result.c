@@ -1,4 +1,5 @@
 // The array that a call writes: `out`, or a new one from the input's own library.
+#include "python/borrow.h"
 #include "python/call.h"
 #include "python/dtypes.h"
 #include "python/streams.h"

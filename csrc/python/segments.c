@@ -1,4 +1,5 @@
 // From `offsets`, `lengths`, `flags` or `keys` to a job's segments.
+#include "python/borrow.h"
 #include "python/call.h"
 #include "python/dtypes.h"
 

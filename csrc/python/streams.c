@@ -4,12 +4,7 @@
 
 #include "cuda/gpu.h"
 
-enum { LEGACY_STREAM = 1 };  // cudaStreamLegacy, another name for stream 0
 static const char mark_name[] = "pygpucoll.mark";
-
-pgc_stream pgc_stream_with(uintptr_t handle) {
-  return (pgc_stream){true, handle == LEGACY_STREAM ? 0 : handle};
-}
 
 static bool parse_handle(PyObject *number, pgc_stream *stream) {
   int overflow;

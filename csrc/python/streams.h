@@ -4,7 +4,6 @@
 
 #include "python/array.h"
 
-pgc_stream pgc_stream_with(uintptr_t handle);
 // Reads None, an integer handle or a library's stream object.
 bool pgc_parse_stream(PyObject *object, pgc_stream *stream);
 // None or the handle.
