@@ -1,5 +1,4 @@
-// Chooses the kernels for the processor, once, on first need.
-#include <pthread.h>
+// Chooses the kernels for the processor, at load time, so that no fork finds them half chosen.
 #include <stdatomic.h>
 
 #include "cpu/cpu.h"
@@ -14,7 +13,6 @@ typedef struct {
 enum { PORTABLE, AVX2, AVX512, SETS };
 static instruction_set sets[SETS];
 static _Atomic(const instruction_set *) in_use;
-static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 static pgc_kernel_set *offer(int which, const char *name) {
   sets[which].name = name;
@@ -39,10 +37,11 @@ static void widen_float_sums(pgc_kernel_set *set) {
 }
 
 // Code that was built for an instruction set runs only where there is one, even to fill a table.
-static void build_sets(void) {
+__attribute__((constructor)) static void build_sets(void) {
   pgc_kernel_set *kernels = offer(PORTABLE, "portable");
   PGC_SIMD_FILES(ADD, portable)
 #ifdef __x86_64__
+  __builtin_cpu_init();  // which a constructor cannot count on to have run
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
       __builtin_cpu_supports("bmi2")) {
     kernels = offer(AVX2, "avx2");
@@ -60,17 +59,13 @@ static void build_sets(void) {
   atomic_store(&in_use, &sets[best]);
 }
 
-static const instruction_set *current(void) {
-  pthread_once(&once, build_sets);
-  return atomic_load(&in_use);
-}
+static const instruction_set *current(void) { return atomic_load(&in_use); }
 
 const pgc_kernel_set *pgc_kernels_in_use(void) { return &current()->kernels; }
 
 const char *pgc_cpu_instruction_set(void) { return current()->name; }
 
 bool pgc_cpu_use_instruction_set(const char *name) {
-  pthread_once(&once, build_sets);
   for (int which = 0; which < SETS; which++) {
     if (sets[which].available && strcmp(sets[which].name, name) == 0) {
       atomic_store(&in_use, &sets[which]);

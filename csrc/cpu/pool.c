@@ -72,7 +72,10 @@ static void forget_threads(void) {
   pool.workers = 0;
 }
 
-static void watch_for_forks(void) { pthread_atfork(NULL, NULL, forget_threads); }
+// At load time. A fork that is under way when a handler is registered does not run it.
+__attribute__((constructor)) static void watch_for_forks(void) {
+  pthread_atfork(NULL, NULL, forget_threads);
+}
 
 static void submit(request *r) {
   pthread_mutex_lock(&pool.lock);
@@ -103,8 +106,6 @@ void pgc_pool_run(int threads, pgc_task *task, void *argument) {
     task(argument, 0);
     return;
   }
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, watch_for_forks);
   request r = {.task = task, .argument = argument, .seats = threads, .taken = 1};
   fegetenv(&r.environment);
   pthread_cond_init(&r.finished, NULL);
