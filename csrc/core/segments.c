@@ -126,18 +126,25 @@ static int64_t search_offsets(const pgc_segments *segments, int64_t row) {
   return low;
 }
 
+// Wraps around, for lengths that have changed since their check.
+static int64_t add(int64_t sum, int64_t length) {
+  return (int64_t)((uint64_t)sum + (uint64_t)length);
+}
+
 static int64_t search_lengths(const pgc_segments *segments, int64_t row) {
-  const int64_t step = find_step(segments->index, row);
-  int64_t buffer[BATCH], end = segments->index->checkpoint[step];
-  for (int64_t first = step * segments->index->step; first < segments->count; first += BATCH) {
-    const int64_t count = pgc_least(BATCH, segments->count - first);
+  const struct pgc_segment_index *index = segments->index;
+  const int64_t step = find_step(index, row);
+  const int64_t past = pgc_least((step + 1) * index->step, segments->count);
+  int64_t buffer[BATCH], end = index->checkpoint[step];
+  for (int64_t first = step * index->step; first < past; first += BATCH) {
+    const int64_t count = pgc_least(BATCH, past - first);
     const int64_t *length = pgc_segment_integers(segments, first, count, buffer);
     for (int64_t i = 0; i < count; i++) {
-      end += length[i];
+      end = add(end, length[i]);
       if (end > row) return first + i;
     }
   }
-  return segments->count - 1;
+  return past - 1;
 }
 
 int64_t pgc_segment_at(const pgc_segments *segments, int64_t row) {
@@ -146,7 +153,8 @@ int64_t pgc_segment_at(const pgc_segments *segments, int64_t row) {
   if (segments->form == PGC_OFFSETS) return search_offsets(segments, row);
   if (segments->form == PGC_LENGTHS) return search_lengths(segments, row);
   const int64_t step = row / index->step, begin = step * index->step;
-  return index->checkpoint[step] + pgc_count_heads(segments, begin, row + 1 - begin) - 1;
+  const int64_t begun = index->checkpoint[step] + pgc_count_heads(segments, begin, row + 1 - begin);
+  return pgc_least(begun, segments->count) - 1;
 }
 
 static void sum_lengths(const pgc_segments *segments, int64_t first, int64_t count,
@@ -157,9 +165,9 @@ static void sum_lengths(const pgc_segments *segments, int64_t first, int64_t cou
     size = pgc_least(BATCH, (at < first ? first : last) - at);
     const int64_t *length = pgc_segment_integers(segments, at, size, buffer);
     if (at < first)
-      for (int64_t i = 0; i < size; i++) sum += length[i];
+      for (int64_t i = 0; i < size; i++) sum = add(sum, length[i]);
     else
-      for (int64_t i = 0; i < size; sum += length[i++]) offsets[at - first + i] = sum;
+      for (int64_t i = 0; i < size; sum = add(sum, length[i++])) offsets[at - first + i] = sum;
   }
   offsets[count - 1] = sum;
 }
@@ -189,6 +197,15 @@ static void locate_heads(const pgc_segments *segments, int64_t first, int64_t co
   if (wanted < count) offsets[wanted] = index->n;
 }
 
+void pgc_confine_offsets(int64_t *offsets, int64_t count, int64_t low, int64_t high) {
+  // By sign bits, because baseline x86-64 has no vector comparison of 64-bit integers.
+  uint64_t signs = 0;
+  for (int64_t i = 1; i < count; i++)
+    signs |= (uint64_t)offsets[i] | ((uint64_t)offsets[i] - (uint64_t)offsets[i - 1]);
+  if (signs >> 63 == 0 && offsets[0] >= low && offsets[count - 1] <= high) return;
+  for (int64_t i = 0; i < count; i++) low = offsets[i] = pgc_least(pgc_most(offsets[i], low), high);
+}
+
 void pgc_read_offsets(const pgc_segments *segments, int64_t first, int64_t count,
                       int64_t *offsets) {
   if (count <= 0) return;
@@ -200,6 +217,8 @@ void pgc_read_offsets(const pgc_segments *segments, int64_t first, int64_t count
   } else {
     locate_heads(segments, first, count, offsets);
   }
+  if (first == 0) offsets[0] = 0;
+  pgc_confine_offsets(offsets, count, 0, segments->index->n);
 }
 
 // A batch of nothing but empty segments is followed by a search for the end of their run.

@@ -1,5 +1,8 @@
 // Segments in host memory: their check, and reading them from any point, in any of the four forms.
 // Once they are indexed, any number of threads may read them at once.
+//
+// The values are the caller's, and another thread may change them after their check. Each answer
+// below is then still in range and in order, but two answers need not agree with each other.
 #ifndef PGC_CORE_SEGMENTS_H
 #define PGC_CORE_SEGMENTS_H
 
@@ -38,6 +41,10 @@ int64_t pgc_segment_at(const pgc_segments *segments, int64_t row);
 
 // Sets offsets[i] to the first row of segment first + i. That of segment `count` is n.
 void pgc_read_offsets(const pgc_segments *segments, int64_t first, int64_t count, int64_t *offsets);
+
+// Makes one or more offsets rise from `low`, which is not negative, to `high` at most. Those that
+// already do are left as they are.
+void pgc_confine_offsets(int64_t *offsets, int64_t count, int64_t low, int64_t high);
 
 // Says what is wrong at the first bad position of offsets or lengths, as cuda/enqueue.h defines it,
 // and returns PGC_BAD_VALUE. It reads no value, so the segments may be on a GPU.

@@ -3,6 +3,7 @@
 // those at the end. No thread waits for another, and long sums are pairwise at every level.
 #include <stdlib.h>
 
+#include "core/segments.h"
 #include "cpu/tiles.h"
 #include "cpu/tuning.h"
 
@@ -117,9 +118,11 @@ static void reduce_piece(void *context, pgc_member *member, int64_t ticket) {
   const int64_t last = end == t->rows ? t->results : pgc_result_at(t->job, end);
   const bool has_lead = r->edges && first < last && first_row(t->job, first) < begin;
   if (r->edges) r->edges[piece].lead_result = has_lead ? first : -1;
-  if (has_lead)
-    fold_rows(t, member, with_rows(rect, begin, first_row(t->job, ++first)), lead_of(r, piece),
-              TOTAL_ROW + 1);
+  if (has_lead) {
+    int64_t lead_end = first_row(t->job, ++first);
+    pgc_confine_offsets(&lead_end, 1, begin + 1, end);
+    fold_rows(t, member, with_rows(rect, begin, lead_end), lead_of(r, piece), TOTAL_ROW + 1);
+  }
   reduce_whole(t, member, with_rows(rect, first, last));
   if (!r->edges) return;
   const int64_t trail = pgc_most(first_row(t->job, last), begin);

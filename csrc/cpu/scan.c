@@ -97,15 +97,24 @@ static int64_t gather_starts(const tile *t, int64_t row, int64_t end, char *star
     results.row = pgc_result_at(job, row);
     results.rows = pgc_least(pgc_least(PGC_RESULT_BATCH, t->tiling->tile_rows - found),
                              last + 1 - results.row);
+    if (results.rows <= 0) break;  // the segments have changed
     char *batch = starts + found * pitch;
     pgc_read_bounds(job, results.row, results.rows + 1, bounds);
     pgc_load_starts(t->tiling, t->thread, results, batch);
     for (int64_t i = 0; i < results.rows; found += bounds[i] < bounds[i + 1], i++)
       if (starts + found * pitch != batch + i * pitch)
         memcpy(starts + found * pitch, batch + i * pitch, (size_t)pitch);
-    row = bounds[results.rows];
+    row = bounds[results.rows] > row ? bounds[results.rows] : end;
   }
   return found;
+}
+
+// Each takes a start, even if the segments have changed since the tile was divided and have fewer.
+static int64_t count_heads(const tile *t) {
+  if (!t->heads) return 0;
+  uint32_t count = 0;
+  for (int64_t row = t->lead; row < t->rect.rows; row++) count += t->heads[row];
+  return count;
 }
 
 static bool is_uncounted(const pgc_job *job) {
@@ -126,7 +135,8 @@ static void load_starts(tile *t) {
     return;
   }
   const int64_t pitch = t->rect.columns * tiling->kernels->acc_size;
-  const char *last = starts + (gather_starts(t, row, row + rows, starts) - 1) * pitch;
+  const int64_t count = pgc_most(gather_starts(t, row, row + rows, starts), count_heads(t));
+  const char *last = starts + (count - 1) * pitch;
   t->starts = tiling->job->reverse ? (pgc_starts){last, -pitch} : (pgc_starts){starts, pitch};
   t->last_start = tiling->job->reverse ? starts : last;
 }

@@ -226,6 +226,7 @@ void pgc_read_bounds(const pgc_job *job, int64_t first, int64_t count, int64_t *
     size = pgc_least(fresh - i, per_lane - segment);
     pgc_read_offsets(&job->segments, segment, size, bounds + i);
     for (int64_t k = i; lane_row && k < i + size; k++) bounds[k] += lane_row;
+    if (i > 0) pgc_confine_offsets(bounds + i, size, lane_row, bounds[0] + along);
   }
   for (int64_t i = fresh; i < count; i++) bounds[i] = bounds[i - per_lane] + along;
 }

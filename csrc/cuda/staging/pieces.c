@@ -176,6 +176,13 @@ static void lay_out(const pgc_cutting *cutting, pgc_piece *piece) {
   piece->at[PGC_OUT] = cutting->in_place ? piece->at[PGC_IN] : aligned(end);
 }
 
+// False only if another thread has changed the segments, so that two cuts disagree.
+static bool is_sound(const pgc_cutting *cutting, const pgc_piece *piece) {
+  const size_t out_bytes = pgc_rect_bytes(piece->rect[PGC_OUT], cutting->type[PGC_OUT]);
+  return piece->segments > 0 && piece->rows >= (piece->carry_in || piece->carry_out) &&
+         piece->inputs_end <= PGC_SLOT_BYTES && piece->at[PGC_OUT] + out_bytes <= PGC_SLOT_BYTES;
+}
+
 void pgc_find_piece(const pgc_cutting *cutting, int64_t index, pgc_piece *piece) {
   const pgc_job *job = cutting->job;
   const bool backward = job->reverse && !job->reduce;
@@ -200,5 +207,6 @@ void pgc_find_piece(const pgc_cutting *cutting, int64_t index, pgc_piece *piece)
   for (pgc_role role = 0; role < PGC_OPERANDS; role++)
     piece->rect[role] = find_rect(cutting, piece, cutting->spread[role], lanes);
   lay_out(cutting, piece);
+  if (cutting->form == PGC_OFFSETS && !is_sound(cutting, piece)) *piece = (pgc_piece){0};
   if (job->reduce && piece->carry_out) piece->rect[PGC_OUT].rows--;
 }

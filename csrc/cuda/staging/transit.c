@@ -92,6 +92,7 @@ static void load_segments(const pgc_cutting *cutting, const pgc_piece *piece, vo
   for (int64_t i = 1; i < count; i++) offsets[i] -= row;
   offsets[0] = 0;
   offsets[count] = piece->rows;
+  pgc_confine_offsets(offsets, count + 1, 0, piece->rows);
 }
 
 void pgc_load(const pgc_route *route, int64_t index, pgc_trip *trip) {
@@ -210,10 +211,17 @@ static cudaError_t download(const pgc_route *route, pgc_trip *trip) {
   return copy(trip->slot->host + at, from, bytes, cudaMemcpyDeviceToHost, route->ring.download);
 }
 
+// If another thread changes the segments, a piece may take a carry that no piece has left.
+static cudaError_t clear_carries(const pgc_route *route) {
+  if (!route->carries || route->cutting.form == PGC_UNSEGMENTED) return cudaSuccess;
+  return cudaMemsetAsync(route->carries, 0, 2 * pgc_carry_set_bytes(route), route->ring.compute);
+}
+
 cudaError_t pgc_send(const pgc_route *route, pgc_trip *trip) {
-  if (is_idle(&trip->piece)) return cudaSuccess;
+  cudaError_t code = trip->index == 0 ? clear_carries(route) : cudaSuccess;
+  if (code != cudaSuccess || is_idle(&trip->piece)) return code;
   const pgc_ring *ring = &route->ring;
-  cudaError_t code = upload(route, trip);
+  code = upload(route, trip);
   if (code == cudaSuccess) code = hand_over(ring->upload, trip->slot->uploaded, ring->compute);
   if (code == cudaSuccess) code = compute(route, trip);
   if (code == cudaSuccess) code = hand_over(ring->compute, trip->slot->computed, ring->download);
