@@ -57,6 +57,11 @@ def library_of(value: Any) -> Library | None:
     if isinstance(value, np.ndarray | np.generic):
         return None
     if _is_instance(value, "dask.array", "Array"):
+        if hasattr(value, "expr"):
+            raise TypeError(
+                "Dask's array query planning is not supported: "
+                "leave the setting array.query-planning off"
+            )
         raise LazyArray
     if hasattr(kind, "__dask_graph__") and value.__dask_graph__() is not None:
         raise TypeError(
@@ -113,11 +118,18 @@ def plain_keys(keys: Any) -> Any:
     return keys if library_of(keys) else np.asarray(keys)
 
 
+_COMPARED_BYTES = 1 << 20  # at a time, because NumPy does not look for Ctrl-C meanwhile
+
+
 def flags_from_keys(keys: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
-    flags = np.ones(keys.shape, bool)
-    if keys.ndim == 1:
-        try:
-            flags[1:] = keys[1:] != keys[:-1]
-        except TypeError as error:  # such as for pandas.NA
-            raise TypeError(f"keys cannot be compared with their neighbours: {error}") from error
+    flags = np.empty(len(keys), bool)
+    flags[:1] = True
+    later, earlier, differ = keys[1:], keys[:-1], flags[1:]
+    step = _COMPARED_BYTES // max(keys.itemsize, 1) + 1
+    try:
+        for start in range(0, len(differ), step):
+            part = slice(start, start + step)
+            differ[part] = later[part] != earlier[part]
+    except TypeError as error:  # such as for pandas.NA
+        raise TypeError(f"keys cannot be compared with their neighbours: {error}") from error
     return flags

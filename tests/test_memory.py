@@ -137,5 +137,5 @@ def test_a_memmap_scans_into_another_under_a_cap_on_memory(host_route, tmp_path)
 
 def test_a_result_too_large_for_memory(host_route):
     with pytest.raises(MemoryError):
-        host_route.inclusive_sum(np.broadcast_to(np.float32(1), 2**55))
+        host_route.inclusive_sum(np.broadcast_to(np.float32(1), 2**48))
     assert pygpucoll.inclusive_sum([1, 2], device=host_route.device).tolist() == [1, 3]

@@ -6,6 +6,8 @@ import pytest
 import reference
 from routes import sized
 
+import pygpucoll
+
 N = sized(70_001, 3_001)
 BOTH_WAYS = pytest.mark.parametrize("reverse", [False, True])
 
@@ -113,3 +115,11 @@ def test_a_recurrence_over_either_operand(route, reverse):
     expected = reference.linear_recurrence(x[0], x, axis=0, reverse=reverse)
     route.linear_recurrence(x[0], x, axis=0, reverse=reverse, out=x)
     reference.assert_equal(x, expected)
+
+
+@pytest.mark.large
+def test_an_overlapping_input_is_copied_in_several_pieces():
+    memory = np.arange(3 * 5_000_001 + 1).astype(np.uint8)
+    a, out = memory[:-1].reshape(3, 1, -1), memory[1:].reshape(3, 1, -1)
+    expected = a.cumsum(2, dtype=np.uint8)
+    assert np.array_equal(pygpucoll.inclusive_sum(a, axis=2, out=out, device="cpu"), expected)

@@ -111,6 +111,72 @@ def test_ctrl_c_stops_a_long_call_and_the_next_one_works(host_route, threads):
     assert run_python(INTERRUPT, timeout=60, **settings).split() == ["interrupted"] * 3
 
 
+PREPARATIONS = """
+    import signal, sys, time
+    import numpy as np
+    import pygpucoll
+    from numpy.lib.stride_tricks import sliding_window_view
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGALRM, interrupt)
+    data = np.ones(1 << 16, ">f2")
+    windows, zeros = sliding_window_view(data, 1 << 15), np.broadcast_to(np.int8(0), 1 << 48)
+    words = np.broadcast_to(np.str_("a" * 1000), 1 << 26)
+    for call in [
+        lambda: pygpucoll.reduce(windows, axis=0, out=data[: 1 << 15]),  # a copy of 2 GiB
+        lambda: pygpucoll.segmented_reduce(zeros[: len(words)], keys=words),
+        lambda: pygpucoll.segmented_reduce(zeros, flags=zeros),
+        lambda: pygpucoll.segmented_reduce(zeros, keys=zeros),
+        lambda: pygpucoll.segmented_scan([], offsets=zeros),
+        lambda: pygpucoll.segmented_scan([], lengths=zeros),
+    ]:
+        start = time.thread_time()
+        signal.setitimer(signal.ITIMER_REAL, 0.02)
+        try:
+            call()
+        except KeyboardInterrupt:
+            print(time.thread_time() - start)
+"""
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("threads", ["1", "3"])
+def test_ctrl_c_stops_the_copies_and_checks_that_come_first(threads):
+    settings = {"PYGPUCOLL_DEVICE": "cpu", "PYGPUCOLL_NUM_THREADS": threads}
+    seconds = list(map(float, run_python(PREPARATIONS, timeout=60, **settings).split()))
+    assert len(seconds) == 6
+    assert max(seconds) < 0.5
+
+
+def test_calls_fit_in_the_least_stack_that_the_manual_states(device_route):
+    script = """
+        import sys, threading
+        from concurrent.futures import ThreadPoolExecutor
+        import numpy as np
+
+        sys.path.append(sys.argv[1])
+        import routes
+
+        name, device = sys.argv[2:]
+        route = routes.ResidentRoute() if name == "resident" else routes.Route(name, device)
+        a = np.ones((3000, 3), "f2")
+        keys, initial = (np.arange(3000) // 3).astype("f2"), np.ones((1000, 1), "i1")
+
+        def work():
+            route.check("segmented_scan", a, keys=keys, initial=initial, reverse=True)
+            route.check("segmented_reduce", a, "max", keys=keys, initial=initial)
+            route.check("inclusive_scan", a, axis=1, include_initial=True, dtype="c8")
+            route.check("linear_recurrence", np.zeros((3000, 1), "f2"), a, axis=0)
+            return "fits"
+
+        threading.stack_size(256 << 10)
+        print(ThreadPoolExecutor(1).submit(work).result())
+    """
+    assert run_python(script, ROOT / "tests", device_route.name, device_route.device) == "fits\n"
+
+
 FORK = """
     import os, signal, sys, threading, traceback
     import numpy as np
@@ -157,6 +223,23 @@ def test_fork_while_other_threads_are_in_calls():
     check()
     """
     run_python(FORK + script, PYGPUCOLL_DEVICE="cpu", PYGPUCOLL_NUM_THREADS="4")
+
+
+@pytest.mark.large
+def test_the_first_threaded_call_comes_during_a_fork():
+    script = """
+    import ctypes
+
+    def child():
+        check()
+        print(len(os.listdir("/proc/self/task")), flush=True)
+
+    # As another thread's call would, while some library prepares for the fork.
+    first_call = ctypes.CFUNCTYPE(None)(check)
+    assert ctypes.CDLL(None)["__register_atfork"](first_call, None, None, None) == 0
+    in_child(child)
+    """
+    assert run_python(FORK + script, PYGPUCOLL_DEVICE="cpu", PYGPUCOLL_NUM_THREADS="4") == "4\n"
 
 
 @pytest.mark.real_gpu

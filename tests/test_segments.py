@@ -233,3 +233,9 @@ def test_segments_may_be_lists_and_ranges():
     assert pygpucoll.segmented_reduce(range(6), offsets=range(0, 7, 2)).tolist() == [1, 5, 9]
     assert pygpucoll.segmented_scan([1, 2, 3], flags=[False, False, True]).tolist() == [1, 3, 3]
     assert pygpucoll.segmented_reduce([], lengths=[]).shape == (0,)
+
+
+def test_string_keys_are_compared_across_the_edges_of_batches(host_route):
+    lengths = awkward.generator(0).integers(1, 4, 1_000)
+    keys = np.repeat(np.arange(len(lengths)), lengths).astype("U5000")
+    assert_equal(host_route.segmented_reduce(np.ones(len(keys), int), keys=keys), lengths)

@@ -76,31 +76,51 @@ static void note_bad(survey *s, int64_t position) {
   }
 }
 
+// Nothing after a bad value need be read.
+static bool is_wanted(survey *s, int thread, int64_t position) {
+  if (thread == 0 && position > 0 && s->workers->interrupted(s->workers->context))
+    atomic_store(&s->interrupted, true);
+  return !atomic_load(&s->interrupted) && position <= atomic_load(&s->first_bad);
+}
+
+// Adds to `total`, or notes a bad value. Among lengths, sum_totals may yet find an earlier one.
+static bool survey_values(survey *s, int64_t begin, int64_t end, int64_t *total) {
+  const int64_t n = s->index->n;
+  int64_t bad = end;
+  if (s->segments->form == PGC_OFFSETS) {
+    bad = find_bad_offset(s->segments, n, begin, end);
+  } else if (s->segments->form == PGC_LENGTHS) {
+    int64_t room = n - *total;
+    bad = fit_lengths(s->segments, begin, end, &room);
+    *total = n - room;
+  } else {
+    *total += pgc_count_heads(s->segments, begin, end - begin);
+  }
+  if (bad < end) note_bad(s, bad);
+  return bad == end;
+}
+
 // Leaves the step's total in the checkpoint after it: -1 for lengths that cannot be right.
-static void survey_step(survey *s, int64_t step) {
+static bool survey_step(survey *s, int thread, int64_t step) {
   struct pgc_segment_index *index = s->index;
   const int64_t begin = step * index->step, end = pgc_least(begin + index->step, s->values);
-  if (s->segments->form == PGC_OFFSETS) {
-    const int64_t bad = find_bad_offset(s->segments, index->n, begin, end);
-    if (bad < end) note_bad(s, bad);
-  } else if (s->segments->form == PGC_LENGTHS) {
-    int64_t room = index->n;
-    const bool fits = fit_lengths(s->segments, begin, end, &room) == end;
-    index->checkpoint[step + 1] = fits ? index->n - room : -1;
-  } else {
-    index->checkpoint[step + 1] = pgc_count_heads(s->segments, begin, end - begin);
-  }
+  int64_t total = 0;
+  bool good = true;
+  for (int64_t at = begin; good && at < end; at += VALUES_PER_TICKET)
+    good = (at == begin || is_wanted(s, thread, at)) &&
+           survey_values(s, at, pgc_least(at + VALUES_PER_TICKET, end), &total);
+  if (s->segments->form != PGC_OFFSETS) index->checkpoint[step + 1] = good ? total : -1;
+  return good;
 }
 
 static void survey_task(void *argument, int thread) {
   survey *s = argument;
-  while (!atomic_load(&s->interrupted)) {
+  for (;;) {
     const int64_t first = atomic_fetch_add(&s->ticket, s->steps_per_ticket);
     const int64_t end = pgc_least(first + s->steps_per_ticket, s->index->steps);
-    for (int64_t step = first; step < end; step++) survey_step(s, step);
-    if (end == s->index->steps) return;
-    if (thread == 0 && s->workers->interrupted(s->workers->context))
-      atomic_store(&s->interrupted, true);
+    if (first >= end || !is_wanted(s, thread, first * s->index->step)) return;
+    for (int64_t step = first; step < end; step++)
+      if (!survey_step(s, thread, step)) return;
   }
 }
 

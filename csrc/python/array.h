@@ -37,6 +37,9 @@ typedef struct {
 
 void pgc_release(pgc_array *array);
 
+// Holds every argument and result to the one limit on elements. An empty dimension counts as 1.
+bool pgc_check_size(const char *name, int rank, const int64_t *shape);
+
 // Sets `rank`, `shape`, `size` and `stride`, from strides in `unit`s, or in C order if NULL.
 bool pgc_set_shape(pgc_array *array, int64_t rank, const int64_t *shape, const int64_t *strides,
                    int unit);

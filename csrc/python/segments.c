@@ -24,6 +24,28 @@ static bool find_form(const pgc_arguments *arguments, pgc_form *found) {
                    "exactly one of offsets, lengths, flags and keys is required, not %d", given);
 }
 
+static bool check_shape(const pgc_call *call, int rank, const int64_t *shape) {
+  const char *name = call->array[PGC_SEGMENTS_ARRAY].name;
+  const int64_t n = call->array[PGC_IN].shape[call->axis];
+  if (rank != 1) {
+    return pgc_raise(PyExc_ValueError, "%s must have one dimension, not %d", name, rank);
+  }
+  return call->job.segments.form < PGC_FLAGS || shape[0] == n ||
+         pgc_raise(PyExc_ValueError, "%s has %lld values, but axis %d has the length %lld", name,
+                   (long long)shape[0], call->axis, (long long)n);
+}
+
+// Takes over `keys`.
+static PyObject *compare_with_numpy(pgc_call *call, PyArrayObject *keys) {
+  const bool fit = pgc_check_size("keys", PyArray_NDIM(keys), PyArray_SHAPE(keys)) &&
+                   check_shape(call, PyArray_NDIM(keys), PyArray_SHAPE(keys));
+  PyObject *flags =
+      fit ? PyObject_CallMethod(pgc_objects.interchange, "flags_from_keys", "(O)", keys) : NULL;
+  Py_DECREF(keys);
+  call->job.segments.form = PGC_FLAGS;
+  return flags;
+}
+
 // Host keys of a type that we do not have, such as strings, are compared by NumPy.
 static bool borrow_keys(pgc_call *call, PyObject *keys) {
   pgc_array *array = &call->array[PGC_SEGMENTS_ARRAY];
@@ -32,8 +54,7 @@ static bool borrow_keys(pgc_call *call, PyObject *keys) {
                         : PyObject_CallMethod(pgc_objects.interchange, "plain_keys", "(O)", keys);
   if (plain && PyArray_Check(plain) &&
       pgc_type_of_descr(PyArray_DESCR((PyArrayObject *)plain)) == PGC_TYPE_COUNT) {
-    call->job.segments.form = PGC_FLAGS;
-    plain = PyObject_CallMethod(pgc_objects.interchange, "flags_from_keys", "(N)", plain);
+    plain = compare_with_numpy(call, (PyArrayObject *)plain);
   }
   const bool borrowed = plain && pgc_borrow(plain, call->stream, false, array);
   Py_XDECREF(plain);
@@ -51,16 +72,8 @@ bool pgc_borrow_segments(pgc_call *call) {
                          : pgc_borrow(values, call->stream, false, array))) {
     return false;
   }
-  if (array->rank != 1) {
-    return pgc_raise(PyExc_ValueError, "%s must have one dimension, not %d", array->name,
-                     array->rank);
-  }
-  if (form >= PGC_FLAGS) {
-    const int64_t n = call->array[PGC_IN].shape[call->axis];
-    return array->size == n ||
-           pgc_raise(PyExc_ValueError, "%s has %lld values, but axis %d has the length %lld",
-                     array->name, (long long)array->size, call->axis, (long long)n);
-  }
+  if (!check_shape(call, array->rank, array->shape)) return false;
+  if (form >= PGC_FLAGS) return true;
   if (array->size == 0) array->operand.type = PGC_I64;  // NumPy makes floats of an empty list
   const pgc_kind kind = pgc_kind_of(array->operand.type);
   if (kind != PGC_SIGNED && kind != PGC_UNSIGNED) {

@@ -158,6 +158,7 @@ static bool check_identity(const pgc_call *call) {
 
 bool pgc_check_shapes(const pgc_call *call, const pgc_shape *result) {
   const pgc_array *out = &call->array[PGC_OUT];
+  if (!pgc_check_size("the result", result->rank, result->size)) return false;
   if (out->owner && (out->rank != result->rank ||
                      memcmp(out->shape, result->size, sizeof(int64_t) * (size_t)out->rank) != 0)) {
     return shape_error("%s has the shape %R, but the result has %R", out, result->size,
