@@ -12,6 +12,7 @@ import reference
 from hypothesis import given
 from hypothesis import strategies as st
 from reference import assert_equal
+from routes import run_python
 
 import pygpucoll
 
@@ -41,6 +42,29 @@ def check(function, *arguments, **options):
         assert_equal(whole(lazy), expected, signs=False)
     else:
         reference.assert_matches(whole(lazy), expected, [*arguments, "sum"][1])
+
+
+def test_empty_numpy_arguments_beside_a_dask_array():
+    shape = (1, 1, 0, 1, 1023)
+    empty, initial = np.ones(shape), np.ones((1, 0, 1, 1023))
+    lazy = da.from_array(empty, -1)
+    check("linear_recurrence", empty, lazy, axis=1, initial=initial)
+    check("linear_recurrence", lazy, empty, axis=1)
+    check("reduce", lazy, axis=1, initial=initial)
+    check("segmented_scan", empty, axis=1, flags=da.ones(1))
+
+
+def test_query_planning_is_refused_by_name():
+    script = """
+        import dask.array as da
+        import pygpucoll
+
+        try:
+            pygpucoll.inclusive_sum(da.ones(5))
+        except TypeError as error:
+            print(error)
+    """
+    assert "array.query-planning" in run_python(script, DASK_ARRAY__QUERY_PLANNING="True")
 
 
 def test_an_empty_chunk_passes_the_carry_on():

@@ -27,8 +27,9 @@ def chunked(value: Any, name: str) -> Any:
         raise TypeError(f"the chunks of {name} must be NumPy or CuPy arrays, not {type(chunk)}")
     if isinstance(value, da.Array):
         return value
-    # Dask cannot choose a chunk size for objects, such as pandas' strings.
-    return da.from_array(value, -1 if value.dtype.hasobject else "auto", asarray=False)
+    # Dask cannot choose a chunk size for objects, such as pandas' strings, or for no bytes.
+    whole = value.dtype.hasobject or value.nbytes == 0
+    return da.from_array(value, -1 if whole else "auto", asarray=False)
 
 
 def _is_scalar(value: Any) -> bool:
