@@ -149,8 +149,9 @@ class ParallelBuild(build_ext):
 
 
 if __name__ == "__main__":
+    stable_abi = not sysconfig.get_config_var("Py_GIL_DISABLED")  # as in csrc/python/api.h
     setup(
-        ext_modules=[Extension("pygpucoll._core", sources=[], py_limited_api=True)],
+        ext_modules=[Extension("pygpucoll._core", sources=[], py_limited_api=stable_abi)],
         cmdclass={"build_ext": ParallelBuild},
-        options={"bdist_wheel": {"py_limited_api": "cp311"}},
+        options={"bdist_wheel": {"py_limited_api": "cp311"}} if stable_abi else {},
     )

@@ -98,9 +98,16 @@ def count_gpus() -> int: ...
 # The name, the major and minor compute capability, the memory, and why it cannot be used.
 def describe_gpu(index: int, /) -> tuple[str, int, int, int, str | None]: ...
 
-# Lets plain tensors be read and made without a call of `library`.
+# Lets plain tensors be read and made without a call of `library`, while `is_tracing()` is False and
+# each of the switches, a module's globals with a name among them and a value, has that value.
 def meet_torch(
-    tensor: type, library: object, empty_like: object, increment_version: object, /
+    tensor: type,
+    library: object,
+    empty_like: object,
+    increment_version: object,
+    is_tracing: object,
+    switches: tuple[tuple[dict[str, object], str, object], ...],
+    /,
 ) -> None: ...
 
 # For tests. False if the processor lacks it.

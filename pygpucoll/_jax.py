@@ -4,6 +4,7 @@ JAX shows no stream that we could join, and takes an array that it allocated to 
 call waits for its inputs, works on the calling thread's own stream, and waits for its result.
 """
 
+import contextlib
 import functools
 from typing import Any
 
@@ -14,11 +15,16 @@ from pygpucoll._library import PER_THREAD_STREAM, Axes, Library, Loan, Source, e
 
 
 @functools.lru_cache(maxsize=256)
-def _allocator(device: Any, shape: tuple[int, ...], dtype: str) -> Any:
+def _allocator(device: Any, committed: bool, shape: tuple[int, ...], dtype: str) -> Any:
     # Every run of an executable gets memory of its own. One that is compiled ahead of time also
     # gives a real array, not a tracer, while some function is being traced.
-    sharding = jax.sharding.SingleDeviceSharding(device)
-    return jax.jit(lambda: jax.numpy.empty(shape, dtype), out_shardings=sharding).lower().compile()
+    placing = {"out_shardings": jax.sharding.SingleDeviceSharding(device)} if committed else {}
+    with contextlib.ExitStack() as contexts:
+        contexts.enter_context(jax.default_device(device))
+        if not jax.sharding.get_abstract_mesh().empty:  # which would spread the result
+            contexts.enter_context(jax.core.eval_context())  # a trace may not change the mesh
+            contexts.enter_context(jax.set_mesh(None))
+        return jax.jit(lambda: jax.numpy.empty(shape, dtype), **placing).lower().compile()
 
 
 class Jax(Library):
@@ -26,7 +32,7 @@ class Jax(Library):
         if isinstance(array, jax.core.Tracer):
             raise TypeError(
                 "a JAX tracer has no values: call pygpucoll outside jit, vmap and grad, "
-                "or through jax.pure_callback"
+                "or through jax.pure_callback, which is slow because it goes by way of the host"
             )
         if to_write:
             raise TypeError("a JAX array is immutable: leave out `out`, and use the result")
@@ -49,7 +55,9 @@ class Jax(Library):
                 "or call jax.config.update('jax_enable_x64', True)"
             )
         (device,) = like.devices()
-        result = _allocator(device, like.shape if shape is None else shape, dtype)()
+        sizes = like.shape if shape is None else shape
+        with jax.disable_jit(False):
+            result = _allocator(device, like.committed, sizes, dtype)()
         # The memory may be in use by JAX's earlier work until the array is ready.
         return result, export(result.block_until_ready(), None)
 

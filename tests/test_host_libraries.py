@@ -29,9 +29,9 @@ def either_export(request, torch):
     """Older releases of PyTorch have only capsules."""
     adapter = importlib.import_module("pygpucoll._torch")
     if request.param == "capsule":
-        _core.meet_torch(object, None, None, None)
+        _core.meet_torch(object, *adapter.SHORTCUT)
     yield
-    _core.meet_torch(torch.Tensor, adapter.LIBRARY, torch.empty_like, adapter.increment_version)
+    _core.meet_torch(torch.Tensor, *adapter.SHORTCUT)
 
 
 def test_a_cpu_tensor_gives_a_cpu_tensor(torch, either_export):

@@ -4,7 +4,11 @@
 #ifndef PGC_PYTHON_API_H
 #define PGC_PYTHON_API_H
 
+// A free-threaded Python has no stable ABI. It turns its GIL on when it imports this module.
+#include <pyconfig.h>
+#ifndef Py_GIL_DISABLED
 #define Py_LIMITED_API 0x030B0000
+#endif
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
@@ -27,7 +31,9 @@
 #define PGC_NAMES(X) \
   X(library_of)      \
   X(lend)            \
-  X(allocate) X(stream_handle) X(__dlpack_c_exchange_api__) X(requires_grad) X(is_conj) X(is_neg)
+  X(allocate)        \
+  X(stream_handle)   \
+  X(__dlpack_c_exchange_api__) X(requires_grad) X(is_conj) X(is_neg) X(storage_offset)
 
 // Set when the module is imported, and constant from then on.
 extern struct pgc_objects {

@@ -132,7 +132,7 @@ static bool allocate_with_library(pgc_call *call, const pgc_shape *shape, const 
   call->array[PGC_OUT].pooled = in->pooled;
   if (alike && !redirected && pgc_is_plain_tensor(in)) {
     call->result = pgc_allocate_like_tensor(in, &call->array[PGC_OUT]);
-    return call->result != NULL;
+    if (call->result || PyErr_Occurred()) return call->result != NULL;
   }
   PyObject *sizes = alike ? Py_NewRef(Py_None) : pgc_tuple_of(shape->size, shape->rank);
   PyObject *axes = order && sizes ? pgc_tuple_of(order, shape->rank) : Py_NewRef(Py_None);
