@@ -5,6 +5,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import awkward
+import libraries
 import numpy as np
 import pytest
 from reference import assert_equal
@@ -278,3 +279,26 @@ def test_exit_while_a_daemon_thread_is_in_a_call(host_route):
         print("leaving")
     """
     assert run_python(script, PYGPUCOLL_DEVICE=host_route.device).split() == ["leaving"]
+
+
+@pytest.mark.real_gpu
+def test_exit_while_daemon_threads_are_in_calls_on_gpu_arrays(request):
+    libraries.load("cupy", request.config)  # PyTorch's own operations abort such an exit
+    script = """
+        import threading, time
+        import cupy
+        import pygpucoll
+
+        a = cupy.ones(1 << 16)
+        pygpucoll.inclusive_sum(a)
+
+        def keep_busy():
+            while True:
+                pygpucoll.inclusive_sum(a)
+
+        for _ in range(4):
+            threading.Thread(target=keep_busy, daemon=True).start()
+        time.sleep(0.2)
+        print("leaving")
+    """
+    assert run_python(script).split() == ["leaving"]
