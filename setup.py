@@ -8,6 +8,7 @@ NVCC, NVCCFLAGS, CC, CFLAGS, CXX, CXXFLAGS, LDFLAGS
 import os
 import shlex
 import subprocess
+import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -53,9 +54,10 @@ class ParallelBuild(build_ext):
 
 
 if __name__ == "__main__":
+    stable_abi = not sysconfig.get_config_var("Py_GIL_DISABLED")  # as in csrc/python/api.h
     setup(
-        ext_modules=[Extension("pygpucoll._core", sources=[], py_limited_api=True)],
+        ext_modules=[Extension("pygpucoll._core", sources=[], py_limited_api=stable_abi)],
         install_requires=["numpy>=2.0", *cuda.run_requirements(find_toolkit())],
         cmdclass={"build_ext": ParallelBuild},
-        options={"bdist_wheel": {"py_limited_api": "cp311"}},
+        options={"bdist_wheel": {"py_limited_api": "cp311"}} if stable_abi else {},
     )
