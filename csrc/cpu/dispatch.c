@@ -1,6 +1,6 @@
 // Chooses the kernels for the processor, at load time, so that no fork finds them half chosen. The
-// build defines PGC_LOOP_UNITS: X(file, type, the type that is read, instruction set) for each build
-// of loops/unit.c.
+// build defines PGC_LOOP_UNITS: X(file, type, the type that is read, instruction set) for each
+// build of loops/unit.c.
 #include <stdatomic.h>
 
 #include "cpu/cpu.h"
@@ -91,9 +91,7 @@ __attribute__((constructor)) static void fill_tables(void) {
   atomic_store(&in_use, best);
 }
 
-static pgc_isa current(void) {
-  return atomic_load(&in_use);
-}
+static pgc_isa current(void) { return atomic_load(&in_use); }
 
 const pgc_kernels *pgc_kernels_of(const pgc_operator *op) { return &op->kernels[current()]; }
 

@@ -49,7 +49,7 @@ typedef struct {
 #define PGC_SEGMENTS_GOOD UINT64_MAX
 typedef struct {
   uint64_t *first_bad;  // pinned host memory
-  cudaEvent_t ready;  // recorded once `first_bad` is written, ahead of the job's own kernel
+  cudaEvent_t ready;    // recorded once `first_bad` is written, ahead of the job's own kernel
 } pgc_check;
 
 // Queues a job. Everything is on the GPU, except that INITIAL and any input but the first may be a
@@ -63,8 +63,8 @@ cudaError_t pgc_enqueue(const pgc_job *job, const pgc_launcher *launcher, pgc_ca
 cudaError_t pgc_enqueue_count(pgc_segments *segments, int64_t n, const pgc_launcher *launcher,
                               uint64_t *count);
 
-// Tells of each kernel that a job would launch on an H100. It touches neither CUDA nor an array that
-// is said to be on the GPU.
+// Tells of each kernel that a job would launch on an H100. It touches neither CUDA nor an array
+// that is said to be on the GPU.
 typedef void pgc_key_found(const char *key, void *context);
 void pgc_list_kernels(const pgc_job *job, pgc_key_found *found, void *context);
 

@@ -1,6 +1,8 @@
 #include "python/array.h"
 #include "python/dtypes.h"
 
+#include "cuda/gpu.h"
+
 // Above anything real, and far enough below 2^63 that no count of bytes or of tiles overflows.
 enum { LIMIT_BITS = 48 };
 enum { COPY_PIECE = 1 << 22 };  // elements that are copied between two looks at the signals
@@ -41,6 +43,13 @@ bool pgc_set_shape(pgc_array *array, int64_t rank, const int64_t *shape, const i
 void pgc_release(pgc_array *array) {
   Py_CLEAR(array->owner);
   Py_CLEAR(array->library);
+}
+
+bool pgc_find_device(pgc_array *array) {
+  pgc_error error;
+  array->device = -1;
+  return array->size == 0 ||
+         pgc_succeeded(pgc_gpu_owner(array->operand.data, &array->device, &error), &error);
 }
 
 bool pgc_is_compact(const pgc_array *array) {

@@ -29,13 +29,6 @@ PyObject *pgc_stream_object(pgc_stream stream) {
   return stream.known ? PyLong_FromUnsignedLongLong(stream.handle) : Py_NewRef(Py_None);
 }
 
-bool pgc_find_device(pgc_array *array) {
-  pgc_error error;
-  array->device = -1;
-  return array->size == 0 ||
-         pgc_succeeded(pgc_gpu_owner(array->operand.data, &array->device, &error), &error);
-}
-
 static bool is_on_gpu(const pgc_array *array) { return array->owner && array->operand.on_gpu; }
 
 // A caller who passes a stream orders it against the libraries' current ones, but may not know of

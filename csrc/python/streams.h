@@ -1,4 +1,4 @@
-// CUDA streams and devices, as arrays name them.
+// CUDA streams, as arrays name them.
 #ifndef PGC_PYTHON_STREAMS_H
 #define PGC_PYTHON_STREAMS_H
 
@@ -8,8 +8,5 @@
 bool pgc_parse_stream(PyObject *object, pgc_stream *stream);
 // None or the handle.
 PyObject *pgc_stream_object(pgc_stream stream);
-
-// Sets `device` from the array's address.
-bool pgc_find_device(pgc_array *array);
 
 #endif

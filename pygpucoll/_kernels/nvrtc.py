@@ -82,6 +82,7 @@ class Nvrtc:
         target = max((number for number in known if number <= architecture), default=architecture)
         native = target == architecture
         options = [*options, f"-arch={'sm' if native else 'compute'}_{target}"]
+        options.append("-default-device")  # or it takes generic lambdas for host code
         # By default it changes the whole process's stack limit while it runs.
         options.append("--modify-stack-limit=false")
         if self.version() >= (12, 4):

@@ -21,7 +21,8 @@ int64_t follow_input(pgc_dim *dims, int rank, int but, int64_t bytes) {
   int order[PGC_MAX_DIMS];
   for (int d = 0; d < rank; d++) order[d] = d;
   std::sort(order, order + rank, [&](int a, int b) {
-    return std::pair(std::abs(dims[a].stride[PGC_IN]), b) < std::pair(std::abs(dims[b].stride[PGC_IN]), a);
+    return std::pair(std::abs(dims[a].stride[PGC_IN]), b) <
+           std::pair(std::abs(dims[b].stride[PGC_IN]), a);
   });
   for (int i = 0; i < rank; i++) {
     pgc_dim &dim = dims[order[i]];
@@ -49,11 +50,14 @@ bool enqueue_axis_by_axis(Sequence &sequence, const pgc_job &job) {
     }
   }
   const int bytes = job.plan.op->accumulator_bytes;
-  if (dims[longest].size * pgc_size_of(job.operand[PGC_IN].type) < int64_t{tuning::LEAST_SHRINKAGE} * bytes) return false;
+  if (dims[longest].size * pgc_size_of(job.operand[PGC_IN].type) <
+      int64_t{tuning::LEAST_SHRINKAGE} * bytes)
+    return false;
 
   // A broadcast input may stand for more accumulators than any memory holds.
   const int64_t size = follow_input(first_dims, rank, longest, bytes);
-  const bool is_broadcast = std::any_of(dims, dims + rank, [](auto &dim) { return dim.stride[PGC_IN] == 0; });
+  const bool is_broadcast =
+      std::any_of(dims, dims + rank, [](auto &dim) { return dim.stride[PGC_IN] == 0; });
   if (is_broadcast && size > tuning::MOST_BROADCAST_BYTES) return false;
 
   const pgc_operand totals = {sequence.scratch<char>(size), accumulators(bytes), false, true};

@@ -11,7 +11,8 @@ bool make_dense(Operand &operand, const pgc_dim &along) {
   if (!operand.by_row()) return true;
   operand.way = DENSE;
   operand.aligned = true;
-  return along.stride[operand.role] == operand.size && operand.size <= 16 && is_power_of_two(operand.size);
+  return along.stride[operand.role] == operand.size && operand.size <= 16 &&
+         is_power_of_two(operand.size);
 }
 
 }  // namespace
@@ -20,7 +21,8 @@ bool enqueue_flat_scan(Sequence &sequence, const pgc_job &job, Carry carry) {
   if (job.outer.size != 1 || job.inner.size != 1 || job.along.count != 1) return false;
   const pgc_dim &along = job.along.dim[0];
   Layout layout(job, nullptr);
-  int row_bytes = layout.input_bytes() - (layout.in[0].size == layout.out[0].size ? layout.in[0].size : 0);
+  int row_bytes =
+      layout.input_bytes() - (layout.in[0].size == layout.out[0].size ? layout.in[0].size : 0);
   for (Operand &input : layout.inputs()) {
     if (!make_dense(input, along)) return false;
   }
@@ -32,16 +34,22 @@ bool enqueue_flat_scan(Sequence &sequence, const pgc_job &job, Carry carry) {
   // Sizes count in rounds: one pack for each thread of a block.
   const int width = 16 / std::max(layout.largest_input(), layout.largest_output());
   const int round_size = THREADS * width, round_bytes = round_size * row_bytes;
-  const int blocks = layout.accumulator_bytes > 32 ? tuning::WIDE_TILE_BLOCKS : tuning::FLAT_BLOCKS - (layout.accumulator_bytes > 16);
+  const int blocks = layout.accumulator_bytes > 32
+                         ? tuning::WIDE_TILE_BLOCKS
+                         : tuning::FLAT_BLOCKS - (layout.accumulator_bytes > 16);
   const int header = flat_header_bytes(layout.accumulator_bytes);
   const int64_t rounds = divide_up(along.size, round_size);
-  const int64_t most = ((sequence.shared_bytes(tuning::FLAT_BLOCKS) - header) / round_bytes - 1) | 1;
+  const int64_t most =
+      ((sequence.shared_bytes(tuning::FLAT_BLOCKS) - header) / round_bytes - 1) | 1;
   // More tiles than fit the GPU at once are sized to fill the last wave too.
   const int64_t wave = int64_t{sequence.multiprocessors()} * blocks;
-  const int64_t tiles = rounds > wave * most ? round_up(divide_up(rounds, most), wave)
-                                             : int64_t{sequence.multiprocessors()} * tuning::TILES_PER_MULTIPROCESSOR;
-  const int packs = static_cast<int>(std::min(most, (rounds <= tuning::LONE_TILE_PACKS ? rounds : divide_up(rounds, tiles)) | 1));
-  const int ahead = layout.input_bytes() < layout.largest_output() ? tuning::PREFETCH_WIDENING_TILES : tuning::PREFETCH_TILES;
+  const int64_t tiles =
+      rounds > wave * most ? round_up(divide_up(rounds, most), wave)
+                           : int64_t{sequence.multiprocessors()} * tuning::TILES_PER_MULTIPROCESSOR;
+  const int packs = static_cast<int>(
+      std::min(most, (rounds <= tuning::LONE_TILE_PACKS ? rounds : divide_up(rounds, tiles)) | 1));
+  const int ahead = layout.input_bytes() < layout.largest_output() ? tuning::PREFETCH_WIDENING_TILES
+                                                                   : tuning::PREFETCH_TILES;
 
   FlatScan scan = {};
   for (int i = 0; i < layout.input_count; i++) scan.in[i] = layout.in[i].source;
@@ -55,8 +63,9 @@ bool enqueue_flat_scan(Sequence &sequence, const pgc_job &job, Carry carry) {
   scan.carry = carry;
   const int64_t positions = divide_up(rounds, packs);
   scan.chain = sequence.chain(positions, 1, layout.accumulator_bytes, 5, tuning::DESCRIPTORS_AHEAD);
-  sequence.launch(layout.key("flat_scan").add("FlatOptions", mode_of(job), job.reverse, width, blocks),
-                  positions, header + packs * round_bytes, &scan);
+  sequence.launch(
+      layout.key("flat_scan").add("FlatOptions", mode_of(job), job.reverse, width, blocks),
+      positions, header + packs * round_bytes, &scan);
   return true;
 }
 

@@ -34,14 +34,15 @@ class Key {
   }
 
   Key &operator<<(pgc_type type) {
-    if (pgc_is_accumulator(type)) return *this << "accumulators(" << pgc_size_of(type) << ")";
+    if (pgc_is_accumulator(type)) return *this << "ACCUMULATORS<" << pgc_size_of(type) << ">";
 #define PGC_TOKEN(constant, name, kind, log_size) #constant,
     static const char *const names[] = {PGC_TYPES(PGC_TOKEN)};
     return *this << names[type];
   }
 
   Key &operator<<(Way way) {
-    static const char *const names[] = {"DENSE", "ROWS", "ELEMENTS", "BY_LANE", "BY_SEGMENT", "CONSTANT"};
+    static const char *const names[] = {"DENSE",   "ROWS",       "ELEMENTS",
+                                        "BY_LANE", "BY_SEGMENT", "CONSTANT"};
     return *this << names[way];
   }
 

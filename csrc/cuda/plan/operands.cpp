@@ -1,6 +1,7 @@
 #include "cuda/plan/operands.h"
 
 #include <cmath>
+#include <iterator>
 
 #include "pygpucoll/common/cast.h"
 
@@ -11,7 +12,9 @@ bool is_integer(pgc_type type) {
   return pgc_kind_of(type) == PGC_SIGNED || pgc_kind_of(type) == PGC_UNSIGNED;
 }
 
-bool is_float(pgc_type type) { return pgc_kind_of(type) == PGC_REAL || pgc_kind_of(type) == PGC_COMPLEX; }
+bool is_float(pgc_type type) {
+  return pgc_kind_of(type) == PGC_REAL || pgc_kind_of(type) == PGC_COMPLEX;
+}
 
 // A cast between integers that does not widen is blind to signs, so such casts share their kernels.
 bool ignores_signs(pgc_type from, pgc_type to) {
@@ -67,7 +70,9 @@ void write_axes(Axes &axes, const AxisList &list) {
   axes = {};
   axes.step[0] = list.stride();
   axes.count = list.count;
-  if (list.count) axes.distance = static_cast<int>(reinterpret_cast<const char *>(list.axis) - reinterpret_cast<const char *>(&axes));
+  if (list.count)
+    axes.distance = static_cast<int>(reinterpret_cast<const char *>(list.axis) -
+                                     reinterpret_cast<const char *>(&axes));
   for (int d = 1; d < list.count && !list.is_deep(); d++) {
     const Axis &faster = list.axis[d - 1];
     axes.size[d - 1] = divisor32(faster.size);
@@ -78,7 +83,8 @@ void write_axes(Axes &axes, const AxisList &list) {
 }  // namespace
 
 pgc_dim segment_dim(const pgc_job &job) {
-  pgc_dim dim = {job.segments.form == PGC_UNSEGMENTED || job.segments.count < 0 ? 1 : job.segments.count, {}};
+  pgc_dim dim = {
+      job.segments.form == PGC_UNSEGMENTED || job.segments.count < 0 ? 1 : job.segments.count, {}};
   std::copy_n(job.segments.step, PGC_OPERANDS, dim.stride);
   return dim;
 }
@@ -108,7 +114,8 @@ Layout::Layout(const pgc_job &job, Axis *axes)
       initial(input_of(job, PGC_INITIAL, job.plan.op->start_type)),
       position(),
       axes_(axes) {
-  for (int i = 0; i < input_count; i++) in[i] = input_of(job, PGC_IN + i, job.plan.op->input_type[i]);
+  for (int i = 0; i < input_count; i++)
+    in[i] = input_of(job, PGC_IN + i, job.plan.op->input_type[i]);
   for (int i = 0; i < output_count; i++) out[i] = output_of(job, i);
   position.role = PGC_POSITION;
   position.way = has_trait(job, PGC_POSITIONAL) ? ELEMENTS : CONSTANT;
@@ -134,18 +141,21 @@ void Layout::append(AxisList &list, std::initializer_list<Dims> lists, int role)
   }
 }
 
-void Layout::place(Operand &operand, std::initializer_list<Dims> rows, std::initializer_list<Dims> columns) {
+void Layout::place(Operand &operand, std::initializer_list<Dims> rows,
+                   std::initializer_list<Dims> columns) {
   if (operand.way == CONSTANT) return;
   append(operand.rows, rows, operand.role);
   append(operand.columns, columns, operand.role);
-  const int64_t bits = operand.address() | operand.rows.offset_bits() | operand.columns.offset_bits();
+  const int64_t bits =
+      operand.address() | operand.rows.offset_bits() | operand.columns.offset_bits();
   operand.aligned = bits % alignment_of(operand.size) == 0;
 }
 
 void Layout::store_accumulators(char *memory, int64_t rows, int64_t columns) {
   const pgc_type type = accumulators(accumulator_bytes), start = job.plan.op->start_type;
   output_count = 1;
-  out[0] = {PGC_OUT, {memory, {}, true, false}, type, type, accumulator_bytes, ELEMENTS, {}, {}, true};
+  out[0] = {PGC_OUT, {memory, {}, true, false}, type, type, accumulator_bytes, ELEMENTS, {}, {},
+            true};
   initial = {PGC_INITIAL, {}, start, start, pgc_size_of(start), CONSTANT, {}, {}, true};
   pgc_dim down = {rows, {}}, across = {columns, {}};
   down.stride[PGC_OUT] = columns * accumulator_bytes;
@@ -178,7 +188,8 @@ void Layout::add_to_key(Key &key, const char *name, const Operand &operand) cons
 }
 
 Key Layout::key(const char *kernel) const {
-  const bool meets_nan = is_float(in[0].type) || (initial.way != CONSTANT && is_float(initial.type));
+  const bool meets_nan =
+      is_float(in[0].type) || (initial.way != CONSTANT && is_float(initial.type));
   Key key(kernel, job.plan.op->file, job.plan.op->type);
   key << "Load<" << (job.plan.ignore_nan && meets_nan) << "," << dims_of(position);
   add_to_key(key, ",Input", initial);
@@ -189,7 +200,8 @@ Key Layout::key(const char *kernel) const {
 
 int Layout::largest_input() const {
   int largest = 0;
-  for (int i = 0; i < input_count; i++) largest = std::max(largest, in[i].by_row() ? in[i].size : 0);
+  for (int i = 0; i < input_count; i++)
+    largest = std::max(largest, in[i].by_row() ? in[i].size : 0);
   return largest;
 }
 

@@ -49,7 +49,8 @@ struct Dims {
 // The dimension that counts a lane's segments.
 pgc_dim segment_dim(const pgc_job &job);
 
-// Some dimensions as one operand has them, fastest first, each joined to the one before if it can be.
+// Some dimensions as one operand has them, fastest first, each joined to the one before if it can
+// be.
 struct AxisList {
   Axis *axis = nullptr;
   int count = 0;
@@ -85,7 +86,8 @@ class Layout {
   Layout(const pgc_job &job, Axis *axes);
 
   // Lists of dimensions come slowest first.
-  void place(Operand &operand, std::initializer_list<Dims> rows, std::initializer_list<Dims> columns);
+  void place(Operand &operand, std::initializer_list<Dims> rows,
+             std::initializer_list<Dims> columns);
 
   // Replaces the outputs by a dense matrix of accumulators, which `initial` has no part in.
   void store_accumulators(char *memory, int64_t rows, int64_t columns);

@@ -40,7 +40,8 @@ bool enqueue_axis_by_axis(Sequence &sequence, const pgc_job &job);
 
 // short_lanes.cpp. Any job without segments can be walked, and so can segments that are all empty.
 bool suits_short_lanes(const pgc_job &job, int multiprocessors);
-void enqueue_short_lanes(Sequence &sequence, const pgc_job &job, Carry carry, const uint64_t *first_bad);
+void enqueue_short_lanes(Sequence &sequence, const pgc_job &job, Carry carry,
+                         const uint64_t *first_bad);
 
 // tile_scan.cpp
 void enqueue_tile_scan(Sequence &sequence, const pgc_job &job, Segments segments, Carry carry);

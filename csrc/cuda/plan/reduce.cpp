@@ -23,7 +23,8 @@ bool choose_packing(const pgc_job &job, const Operand &in, Packing &packing) {
   if (job.inner.size > 1) {
     if (in.size >= 4 || in.columns.stride() != in.size) return true;
     packing.across = in_word;
-    return job.inner.dim[job.inner.count - 1].size % in_word == 0 && stride % 4 == 0 && in.packs_across(in_word);
+    return job.inner.dim[job.inner.count - 1].size % in_word == 0 && stride % 4 == 0 &&
+           in.packs_across(in_word);
   }
   if (stride != in.size) return true;
 
@@ -35,16 +36,18 @@ bool choose_packing(const pgc_job &job, const Operand &in, Packing &packing) {
 }
 
 // How many members and columns a team has, when a member takes at least `least` of `steps`.
-void form_teams(Reduction &job, int64_t rows, int64_t steps, int least, bool of_parts, int multiprocessors) {
+void form_teams(Reduction &job, int64_t rows, int64_t steps, int least, bool of_parts,
+                int multiprocessors) {
   const bool narrow = of_parts && steps > 64;
   const int widest = narrow ? tuning::PARTS_COLUMNS : tuning::REDUCE_COLUMNS;
-  const int64_t strips = job.columns <= (narrow ? widest : THREADS / 2) ? 1 : divide_up(job.columns, widest);
+  const int64_t strips =
+      job.columns <= (narrow ? widest : THREADS / 2) ? 1 : divide_up(job.columns, widest);
   int64_t columns = divide_up(job.columns, strips);
   if (!narrow && columns < job.columns && job.columns % 32 == 0)
     columns = job.columns % tuning::REDUCE_COLUMNS ? 32 : tuning::REDUCE_COLUMNS;
   int64_t members = std::clamp<int64_t>(divide_up(steps, least), 1, THREADS / columns);
-  // If a warp's teams begin a multiple of 128 bytes apart, their loads all fall on the same banks of
-  // L1. Each team should then read at least 16 bytes at a time.
+  // If a warp's teams begin a multiple of 128 bytes apart, their loads all fall on the same banks
+  // of L1. Each team should then read at least 16 bytes at a time.
   const int64_t stride = job.stride[0];
   if (columns > 1 && stride > 0 && steps * stride % 128 == 0)
     members = std::clamp(16 / stride, members, THREADS / columns);
@@ -60,19 +63,27 @@ void form_teams(Reduction &job, int64_t rows, int64_t steps, int least, bool of_
 }
 
 // Cuts lanes into enough parts to fill the GPU. Returns the number of teams.
-int64_t cut_into_parts(Reduction &job, int64_t rows, Packing packing, bool of_parts, int multiprocessors) {
+int64_t cut_into_parts(Reduction &job, int64_t rows, Packing packing, bool of_parts,
+                       int multiprocessors) {
   const int64_t steps = divide_up(job.n, packing.along);
-  const int least = of_parts ? tuning::LEAST_PARTS : packing.is_vector ? tuning::LEAST_VECTORS : tuning::LEAST_ROWS;
-  const int most = of_parts ? tuning::MOST_PARTS : packing.is_vector ? tuning::MOST_VECTORS : tuning::MOST_ROWS;
+  const int least = of_parts            ? tuning::LEAST_PARTS
+                    : packing.is_vector ? tuning::LEAST_VECTORS
+                                        : tuning::LEAST_ROWS;
+  const int most = of_parts            ? tuning::MOST_PARTS
+                   : packing.is_vector ? tuning::MOST_VECTORS
+                                       : tuning::MOST_ROWS;
   form_teams(job, rows, steps, least, of_parts, multiprocessors);
 
   const int64_t turns = divide_up(steps, job.members.value);
   const int64_t blocks = divide_up(rows * job.strips.value, job.block_teams);
   const int64_t wanted = int64_t{multiprocessors} * tuning::REDUCE_BLOCKS_PER_MULTIPROCESSOR;
   // Joining parts costs more than a few more turns.
-  int64_t parts = !of_parts && turns > 4 * least ? std::min(divide_up(wanted, blocks), turns / least) : 1;
-  if (of_parts || packing.is_vector || turns > 2 * most) parts = std::max(parts, divide_up(turns, most));
-  job.part_size = round_up(divide_up(turns, parts), packing.is_vector ? 4 : 16) * job.members.value * packing.along;
+  int64_t parts =
+      !of_parts && turns > 4 * least ? std::min(divide_up(wanted, blocks), turns / least) : 1;
+  if (of_parts || packing.is_vector || turns > 2 * most)
+    parts = std::max(parts, divide_up(turns, most));
+  job.part_size = round_up(divide_up(turns, parts), packing.is_vector ? 4 : 16) *
+                  job.members.value * packing.along;
   parts = divide_up(job.n, job.part_size);
   job.parts = divisor32(std::min<int64_t>(parts, INT_MAX));
   return rows * parts * job.strips.value;
@@ -83,7 +94,8 @@ int loads_in_flight(const pgc_job &job, Packing packing, int pack_bytes) {
   return pack_bytes > 8 ? 4 : pack_bytes > 4 ? 8 : 16;
 }
 
-// Gives each dimension a stride for the input, as in an array in C order whose elements take `bytes`.
+// Gives each dimension a stride for the input, as in an array in C order whose elements take
+// `bytes`.
 int64_t make_dense_input(pgc_dims &dims, int64_t bytes) {
   for (int d = dims.count - 1; d >= 0; bytes *= dims.dim[d--].size) {
     dims.dim[d].stride[PGC_IN] = bytes;
@@ -107,7 +119,8 @@ void leave_accumulators(Sequence &sequence, Layout &layout, int64_t parts, pgc_j
 }  // namespace
 
 bool enqueue_reduce(Sequence &sequence, const pgc_job &job, Carry carry, bool of_parts) {
-  if (!has_trait(job, PGC_COMMUTATIVE) || job.along.count != 1 || job.along.size < tuning::SHORTEST_STREAMED_LANE)
+  if (!has_trait(job, PGC_COMMUTATIVE) || job.along.count != 1 ||
+      job.along.size < tuning::SHORTEST_STREAMED_LANE)
     return false;
   const pgc_dim &along = job.along.dim[0];
   WithAxes<Reduction> reduction;
@@ -122,15 +135,19 @@ bool enqueue_reduce(Sequence &sequence, const pgc_job &job, Carry carry, bool of
     const int64_t stride = reduction.stride[input.role - PGC_IN] = along.stride[input.role];
     if (input.way == CONSTANT) continue;
     const int alignment = alignment_of(packing.along * packing.across * input.size);
-    const bool is_dense = packing.along > 1 ? stride == input.size && (input.address() | input.rows.offset_bits()) % alignment == 0
-                          : packing.across == 1 || (input.packs_across(packing.across) && stride % alignment == 0);
+    const bool is_dense =
+        packing.along > 1
+            ? stride == input.size && (input.address() | input.rows.offset_bits()) % alignment == 0
+            : packing.across == 1 ||
+                  (input.packs_across(packing.across) && stride % alignment == 0);
     input.way = is_dense ? DENSE : ELEMENTS;
   }
   layout.place(layout.position, {job.outer}, {job.inner});
   reduction.n = along.size;
   reduction.position_step = along.stride[PGC_POSITION];
   reduction.columns = job.inner.size / packing.across;
-  const int64_t teams = cut_into_parts(reduction, job.outer.size, packing, of_parts, sequence.multiprocessors());
+  const int64_t teams =
+      cut_into_parts(reduction, job.outer.size, packing, of_parts, sequence.multiprocessors());
   reduction.teams = static_cast<int>(teams);
 
   // The parts of a lone lane are joined by its last block, and others by another launch.
@@ -151,13 +168,17 @@ bool enqueue_reduce(Sequence &sequence, const pgc_job &job, Carry carry, bool of
   layout.write_views(sequence, reduction, SHALLOW);
 
   // Teams are numbered in 31 bits; the launch refuses more.
-  const int64_t blocks = teams > INT_MAX - THREADS ? INT64_MAX : divide_up(teams, reduction.block_teams);
-  const int batch = loads_in_flight(job, packing, packing.along * packing.across * layout.input_bytes());
+  const int64_t blocks =
+      teams > INT_MAX - THREADS ? INT64_MAX : divide_up(teams, reduction.block_teams);
+  const int batch =
+      loads_in_flight(job, packing, packing.along * packing.across * layout.input_bytes());
   const int totals = reduction.team_columns.value > 1 ? THREADS : WARPS;
-  sequence.launch(layout.key("reduce").add("ReduceOptions", packing.along, packing.across, batch), blocks,
-                  std::max(totals * packing.across * layout.accumulator_bytes, 16), &reduction);
+  sequence.launch(layout.key("reduce").add("ReduceOptions", packing.along, packing.across, batch),
+                  blocks, std::max(totals * packing.across * layout.accumulator_bytes, 16),
+                  &reduction);
   if (is_last_launch || sequence.failed()) return true;
-  if (!enqueue_reduce(sequence, rest, carry, true)) enqueue_short_lanes(sequence, rest, carry, nullptr);
+  if (!enqueue_reduce(sequence, rest, carry, true))
+    enqueue_short_lanes(sequence, rest, carry, nullptr);
   return true;
 }
 

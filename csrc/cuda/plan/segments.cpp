@@ -14,8 +14,8 @@ bool is_packed(const pgc_segments &segments, int alignment) {
 enum class Sum { INCLUSIVE, EXCLUSIVE, OF_EACH_ALONE };
 
 // Writes the running sum of some integers, or just casts them, to contiguous ones of that size.
-void enqueue_sum(Sequence &sequence, Sum kind, const pgc_operand &from, int64_t stride, int64_t count,
-                 char *to, int size) {
+void enqueue_sum(Sequence &sequence, Sum kind, const pgc_operand &from, int64_t stride,
+                 int64_t count, char *to, int size) {
   if (sequence.failed()) return;
   const pgc_type type = size == 4 ? PGC_I32 : PGC_I64;
   pgc_job sum = {};
@@ -42,7 +42,10 @@ HeadIndex index_in(void *memory, int64_t n) {
 int64_t *index_heads(Sequence &sequence, const pgc_segments &segments, int64_t n, bool numbered) {
   const int64_t pages = index_pages(n);
   auto *const memory = sequence.scratch<int64_t>(pages * (1 + PAGE_WORDS / 2));
-  const IndexHeads job = {segments.values.data, segments.stride, n, pages,
+  const IndexHeads job = {segments.values.data,
+                          segments.stride,
+                          n,
+                          pages,
                           const_cast<unsigned *>(index_in(memory, n).bits),
                           numbered ? sequence.scratch<uint16_t>(pages) : nullptr};
 
@@ -55,8 +58,9 @@ int64_t *index_heads(Sequence &sequence, const pgc_segments &segments, int64_t n
   key.add("Input", type, type, way, 1, aligned) << "," << keys;
   sequence.launch(key, divide_up(pages, WARPS), 0, &job);
   if (numbered) {
-    enqueue_sum(sequence, Sum::EXCLUSIVE, {reinterpret_cast<char *>(job.counts), PGC_U16, false, true},
-                sizeof(uint16_t), pages, reinterpret_cast<char *>(memory), sizeof(int64_t));
+    enqueue_sum(sequence, Sum::EXCLUSIVE,
+                {reinterpret_cast<char *>(job.counts), PGC_U16, false, true}, sizeof(uint16_t),
+                pages, reinterpret_cast<char *>(memory), sizeof(int64_t));
   }
   return sequence.failed() ? nullptr : memory;
 }
@@ -69,7 +73,8 @@ void list_heads(Sequence &sequence, Segments &segments) {
   // Flags that were counted on the host may have changed since, and make fewer.
   sequence.fill(list, (count + 1) * offsets.size, 0);
   const ListHeads job = {segments.heads, n / PAGE_ROWS + 1, count, list};
-  sequence.launch(Key("list_heads") << offset_type(offsets.size), divide_up(job.pages, WARPS), 0, &job);
+  sequence.launch(Key("list_heads") << offset_type(offsets.size), divide_up(job.pages, WARPS), 0,
+                  &job);
   offsets.data = list;
   segments.heads = {};
 }
@@ -82,7 +87,8 @@ void sum_lengths(Sequence &sequence, const pgc_segments &lengths, Offsets &offse
   char *const memory = sequence.scratch<char>(128 + lengths.count * offsets.size);
   if (!memory) return;
   sequence.fill(memory, 128, 0);
-  enqueue_sum(sequence, Sum::INCLUSIVE, lengths.values, lengths.stride, lengths.count, memory + 128, offsets.size);
+  enqueue_sum(sequence, Sum::INCLUSIVE, lengths.values, lengths.stride, lengths.count, memory + 128,
+              offsets.size);
   offsets.data = memory + 128 - offsets.size;
 }
 
@@ -93,7 +99,8 @@ void read_offsets(Sequence &sequence, const pgc_segments &given, Offsets &offset
   if ((given.values.type == PGC_I32 || offsets.size == 8) && is_packed(given, offsets.size)) return;
   offsets.size = 8;
   char *const widened = sequence.scratch<char>((given.count + 1) * offsets.size);
-  enqueue_sum(sequence, Sum::OF_EACH_ALONE, given.values, given.stride, given.count + 1, widened, offsets.size);
+  enqueue_sum(sequence, Sum::OF_EACH_ALONE, given.values, given.stride, given.count + 1, widened,
+              offsets.size);
   offsets.data = widened;
 }
 
@@ -117,7 +124,8 @@ Segments prepare_segments(Sequence &sequence, const pgc_job &job, const pgc_chec
   if (given.form == PGC_OFFSETS) read_offsets(sequence, given, offsets);
   if (given.form == PGC_LENGTHS) sum_lengths(sequence, given, offsets);
   if (by_marks && n > 0 && job.outer.size > 0 && job.inner.size > 0) {
-    segments.heads = index_in(given.heads ? given.heads : index_heads(sequence, given, n, numbered), n);
+    segments.heads =
+        index_in(given.heads ? given.heads : index_heads(sequence, given, n, numbered), n);
     // A scan has room for its starts only if tiles are cut to suit the segments.
     if (numbered && !job.reduce) list_heads(sequence, segments);
   }
@@ -131,7 +139,8 @@ Segments prepare_segments(Sequence &sequence, const pgc_job &job, const pgc_chec
 }
 
 const Cut *cut_offsets(Sequence &sequence, const Segments &segments, Cutting cutting) {
-  CutOffsets job = {cutting, segments.offsets, nullptr, 0, 0, segments.from_lengths, segments.first_bad};
+  CutOffsets job = {cutting, segments.offsets,      nullptr,           0,
+                    0,       segments.from_lengths, segments.first_bad};
   if (cutting.tiles) {
     job.cuts = sequence.scratch<Cut>(cutting.tiles + 1);
     job.density = static_cast<double>(cutting.segments) /
@@ -139,7 +148,8 @@ const Cut *cut_offsets(Sequence &sequence, const Segments &segments, Cutting cut
     job.cutting_blocks = static_cast<unsigned>(cutting.tiles / THREADS + 1);
   }
   const pgc_check *const check = segments.check;
-  const int64_t blocks = job.cutting_blocks + (check ? job.offsets.count.value / (THREADS * CHECKED_PER_THREAD) + 1 : 0);
+  const int64_t blocks = job.cutting_blocks +
+                         (check ? job.offsets.count.value / (THREADS * CHECKED_PER_THREAD) + 1 : 0);
   if (blocks) sequence.launch(Key("cut_offsets") << offset_type(job.offsets.size), blocks, 0, &job);
   if (check) {
     report(sequence, segments.first_bad, check->first_bad);

@@ -14,7 +14,8 @@ void *Sequence::allocate(int64_t count, int64_t size) {
   if (found_) return reinterpret_cast<void *>(uintptr_t{256});  // only its alignment is read
   if (held_count_ == MOST_HELD || count > INT64_MAX / size) fail(cudaErrorMemoryAllocation);
   void *memory = nullptr;
-  if (queues()) fail(cudaMallocFromPoolAsync(&memory, count * size, launcher_.pool, launcher_.stream));
+  if (queues())
+    fail(cudaMallocFromPoolAsync(&memory, count * size, launcher_.pool, launcher_.stream));
   if (error_) return nullptr;
   return held_[held_count_++] = memory;
 }
@@ -34,7 +35,8 @@ Chain Sequence::descriptors(int64_t words) {
   chain.epoch = 1;
   uint64_t *memory = nullptr;
   words += TICKET_WORDS;
-  if (queues() && words <= PGC_KEPT_WORDS) fail(pgc_kept_descriptors(&launcher_, &memory, &chain.epoch));
+  if (queues() && words <= PGC_KEPT_WORDS)
+    fail(pgc_kept_descriptors(&launcher_, &memory, &chain.epoch));
   if (!memory) {
     memory = scratch<uint64_t>(words);
     fill(memory, 8 * words, 0);
@@ -46,7 +48,8 @@ Chain Sequence::descriptors(int64_t words) {
 
 Chain Sequence::chain(int64_t positions, int64_t columns, int accumulator_bytes, int log_width,
                       int64_t ahead) {
-  const int64_t pitch = round_up(columns * descriptor_words(accumulator_bytes), tuning::DESCRIPTOR_SPACING / 8);
+  const int64_t pitch =
+      round_up(columns * descriptor_words(accumulator_bytes), tuning::DESCRIPTOR_SPACING / 8);
   const int64_t tiles = log_width ? positions : 0, groups = positions >> log_width;
   Chain chain = positions > 1 ? descriptors((tiles + groups) * pitch) : Chain{};
   if (chain.groups) {

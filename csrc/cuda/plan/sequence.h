@@ -36,7 +36,8 @@ class Sequence {
 
   // For looking back over `positions` tiles in each of `columns` columns, in one launch. The
   // descriptors are prefetched `ahead` positions ahead.
-  Chain chain(int64_t positions, int64_t columns, int accumulator_bytes, int log_width, int64_t ahead);
+  Chain chain(int64_t positions, int64_t columns, int accumulator_bytes, int log_width,
+              int64_t ahead);
 
   void launch(const Key &key, int64_t blocks, int shared_bytes, const void *parameters);
   void record(cudaEvent_t event);

@@ -20,13 +20,15 @@ bool packs(const pgc_job &job, int role, int width) {
     for (const pgc_dim *dim = dims->dim; dim < dims->dim + dims->count; dim++)
       bits |= dim == &fastest ? 0 : dim->stride[role];
   }
-  return fastest.stride[role] == size && fastest.size % width == 0 && bits % alignment_of(width * size) == 0;
+  return fastest.stride[role] == size && fastest.size % width == 0 &&
+         bits % alignment_of(width * size) == 0;
 }
 
 // As many lanes as a vector holds and registers allow. A reduction whose output is a small part of
 // its traffic may write several vectors for each that it reads.
 int pack_width(const pgc_job &job) {
-  const int in_size = pgc_size_of(job.operand[PGC_IN].type), out_size = pgc_size_of(job.operand[PGC_OUT].type);
+  const int in_size = pgc_size_of(job.operand[PGC_IN].type),
+            out_size = pgc_size_of(job.operand[PGC_OUT].type);
   if (job.along.size == 0 || !is_power_of_two(in_size) || !is_power_of_two(out_size)) return 1;
   const int out_bytes = job.reduce && job.along.size * in_size >= 4 * out_size ? 64 : 16;
   const int most = has_trait(job, PGC_HEAVY) ? 2 : 64 / job.plan.op->accumulator_bytes;
@@ -50,7 +52,8 @@ void reverse(Operand &operand) {
 
 }  // namespace
 
-// A warp's accesses must be close enough together, and its threads must have enough bytes in flight.
+// A warp's accesses must be close enough together, and its threads must have enough bytes in
+// flight.
 bool suits_short_lanes(const pgc_job &job, int multiprocessors) {
   const int64_t n = job.along.size, columns = job.inner.size;
   if (n == 1) return true;
@@ -59,21 +62,24 @@ bool suits_short_lanes(const pgc_job &job, int multiprocessors) {
   if (job.reduce && job.along.count > 1) {
     const auto *const longest = std::max_element(job.along.dim, job.along.dim + job.along.count,
                                                  [](auto &a, auto &b) { return a.size < b.size; });
-    return longest->size * size < int64_t{tuning::LEAST_SHRINKAGE} * job.plan.op->accumulator_bytes &&
+    return longest->size * size <
+               int64_t{tuning::LEAST_SHRINKAGE} * job.plan.op->accumulator_bytes &&
            n <= tuning::SHORT_SCATTERED_ROWS;
   }
   if (job.reduce && n * columns * size <= tuning::SHORT_REDUCE_SPAN_BYTES) return true;
 
   const bool has_lines = columns * size >= tuning::SHORT_ROW_BYTES;
   const bool fills_gpu = job.outer.size * columns / width >= int64_t{multiprocessors} * 4 * THREADS;
-  if (has_lines && width > 1 && width * size >= 4 && fills_gpu && n <= tuning::SHORT_PACKED_ROWS) return true;
+  if (has_lines && width > 1 && width * size >= 4 && fills_gpu && n <= tuning::SHORT_PACKED_ROWS)
+    return true;
   // Single narrow elements are too small a load, but a tile of so few rows is smaller still.
   if (width * size < 4 && job.outer.size * n > tuning::SHORT_REDUCE_ROWS) return false;
   if (job.reduce) return n <= tuning::SHORT_REDUCE_ROWS && has_lines;
   return n <= tuning::SHORT_SCAN_ROWS && columns >= tuning::SHORT_SCAN_COLUMNS;
 }
 
-void enqueue_short_lanes(Sequence &sequence, const pgc_job &job, Carry carry, const uint64_t *first_bad) {
+void enqueue_short_lanes(Sequence &sequence, const pgc_job &job, Carry carry,
+                         const uint64_t *first_bad) {
   WithAxes<ShortLanes> lanes;
   Layout layout(job, lanes.axes);
   const pgc_dim segments = segment_dim(job);
@@ -101,8 +107,9 @@ void enqueue_short_lanes(Sequence &sequence, const pgc_job &job, Carry carry, co
   const int batch = std::min(loads, lanes.n <= 3 ? 3 : lanes.n <= 4 ? 4 : 8);
   const int packs = std::clamp(std::min(loads / batch, 32 / totals_bytes), 1, 4);
   const int blocks = totals_bytes >= 64 ? 3 : 4;
-  sequence.launch(layout.key("short_lanes").add("ShortOptions", mode_of(job), width, packs, batch, blocks),
-                  divide_up(lanes.packs, int64_t{THREADS} * packs), 0, &lanes);
+  sequence.launch(
+      layout.key("short_lanes").add("ShortOptions", mode_of(job), width, packs, batch, blocks),
+      divide_up(lanes.packs, int64_t{THREADS} * packs), 0, &lanes);
 }
 
 }  // namespace pgc

@@ -4,18 +4,21 @@ namespace pgc {
 namespace {
 
 bool has_contiguous_rows(const TileScan &job, const Operand &operand) {
-  return operand.aligned && operand.columns.count <= 1 && (job.columns == 1 || operand.columns.stride() == operand.size);
+  return operand.aligned && operand.columns.count <= 1 &&
+         (job.columns == 1 || operand.columns.stride() == operand.size);
 }
 
 bool is_dense(const TileScan &job, const Operand &operand) {
-  return has_contiguous_rows(job, operand) && job.tile_columns == job.columns && operand.rows.count <= 1 &&
+  return has_contiguous_rows(job, operand) && job.tile_columns == job.columns &&
+         operand.rows.count <= 1 &&
          (job.rows == 1 || operand.rows.stride() == job.columns * operand.size);
 }
 
 // Whether one pitch puts every row on the same 16-byte grid in shared memory as in the operand.
 bool keeps_grid(const AxisList &rows) {
   for (int d = 1; d < rows.count; d++) {
-    if ((rows.axis[d].stride - rows.axis[d - 1].size * rows.axis[d - 1].stride) % 16 != 0) return false;
+    if ((rows.axis[d].stride - rows.axis[d - 1].size * rows.axis[d - 1].stride) % 16 != 0)
+      return false;
   }
   return true;
 }
@@ -27,7 +30,9 @@ bool is_ragged(const TileScan &job, const Operand &operand) {
 
 Way way_of(const TileScan &job, const Operand &operand, bool is_input) {
   if (is_dense(job, operand)) return DENSE;
-  if (job.columns == 1 || !has_contiguous_rows(job, operand) || (is_input && !keeps_grid(operand.rows))) return ELEMENTS;
+  if (job.columns == 1 || !has_contiguous_rows(job, operand) ||
+      (is_input && !keeps_grid(operand.rows)))
+    return ELEMENTS;
   const bool is_long = job.tile_columns * operand.size >= tuning::SHORTEST_RAGGED_ROW_BYTES;
   return is_long || !is_ragged(job, operand) ? ROWS : ELEMENTS;
 }
@@ -92,7 +97,8 @@ void choose_planes(TileScan &job, Layout &layout) {
   for (Operand &input : layout.inputs()) {
     if (input.by_row()) input.way = way_of(job, input, true);
   }
-  for (Operand &output : layout.outputs()) output.way = scans ? way_of(job, output, false) : ELEMENTS;
+  for (Operand &output : layout.outputs())
+    output.way = scans ? way_of(job, output, false) : ELEMENTS;
   if (shares_plane(layout)) share_plane(job, layout.in[0], layout.out[0]);
 
   for (int i = 0; i < layout.input_count; i++) {

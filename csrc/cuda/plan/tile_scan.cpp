@@ -5,10 +5,12 @@
 namespace pgc {
 namespace {
 
-// True if long lanes lie side by side in the output. Tiles that cross them then write whole sectors.
+// True if long lanes lie side by side in the output. Tiles that cross them then write whole
+// sectors.
 bool output_is_transposed(const pgc_job &job) {
   return !job.reduce && job.inner.size == 1 && job.outer.count > 0 &&
-         std::abs(job.outer.dim[job.outer.count - 1].stride[PGC_OUT]) < std::abs(job.along.dim[0].stride[PGC_OUT]);
+         std::abs(job.outer.dim[job.outer.count - 1].stride[PGC_OUT]) <
+             std::abs(job.along.dim[0].stride[PGC_OUT]);
 }
 
 void place_operands(Layout &layout, const pgc_dims &outer, const pgc_dims &inner, bool by_offsets) {
@@ -69,15 +71,20 @@ void enqueue_tile_scan(Sequence &sequence, const pgc_job &job, Segments segments
   scan.batch_strips = divisor32(std::min<int64_t>(batch_strips, INT32_MAX));
   scan.positions = divisor32(std::min<int64_t>(positions, INT32_MAX));
   scan.tickets_ahead = prefetch_distance(scan, layout);
-  scan.cuts = cut_offsets(sequence, segments, {scan.rows, scan.segments, heads == OFFSETS ? positions : 0, scan.tile_rows, scan.segment_weight});
+  scan.cuts = cut_offsets(sequence, segments,
+                          {scan.rows, scan.segments, heads == OFFSETS ? positions : 0,
+                           scan.tile_rows, scan.segment_weight});
   if (scan.chained) {
-    scan.chain = sequence.chain(positions, strips * descriptor_columns(scan.tile_columns), layout.accumulator_bytes,
-                                shaper.log_width(), divide_up(tuning::TILE_DESCRIPTORS_AHEAD, batch_strips));
+    scan.chain = sequence.chain(positions, strips * descriptor_columns(scan.tile_columns),
+                                layout.accumulator_bytes, shaper.log_width(),
+                                divide_up(tuning::TILE_DESCRIPTORS_AHEAD, batch_strips));
     scan.chain.watched = shaper.watched_groups();
   }
   scan.chain.positions = static_cast<unsigned>(positions);
-  sequence.launch(layout.key("tile_scan").add("TileOptions", mode_of(job), job.reverse, heads, shaper.width, shaper.blocks),
-                  batches * batch_strips * positions, shared_bytes, &scan);
+  sequence.launch(
+      layout.key("tile_scan")
+          .add("TileOptions", mode_of(job), job.reverse, heads, shaper.width, shaper.blocks),
+      batches * batch_strips * positions, shared_bytes, &scan);
 }
 
 }  // namespace pgc

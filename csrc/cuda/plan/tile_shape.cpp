@@ -11,7 +11,8 @@ constexpr int MOST_TILE_ROWS = 65000;
 int pack_width(const TileScan &job, Layout &layout) {
   if (job.columns > 1) return 0;
   int sizes = layout.largest_input();
-  for (const Operand &output : layout.outputs()) sizes = std::max(sizes, layout.job.reduce ? 0 : output.size);
+  for (const Operand &output : layout.outputs())
+    sizes = std::max(sizes, layout.job.reduce ? 0 : output.size);
   return is_power_of_two(layout.in[0].size) && is_power_of_two(sizes) ? std::max(16 / sizes, 1) : 1;
 }
 
@@ -48,7 +49,9 @@ int TileShaper::choose() {
 int TileShaper::log_width() const {
   if (job_.columns == 1) return 5;
   int log = 0;
-  while (log < 5 && job_.tile_columns << (log + 1) <= THREADS && !reaches(1 << 2 * log, tuning::FULL_REACH)) log++;
+  while (log < 5 && job_.tile_columns << (log + 1) <= THREADS &&
+         !reaches(1 << 2 * log, tuning::FULL_REACH))
+    log++;
   return log;
 }
 
@@ -62,11 +65,13 @@ int TileShaper::watched_groups() const {
 
 // Whether looking so far back in each strip spans that many tiles in all, or else half a lane.
 bool TileShaper::reaches(int64_t back, int tiles) const {
-  return back * divide_up(job_.columns, job_.tile_columns) >= tiles || 2 * back * job_.tile_rows >= job_.offsets.n.value;
+  return back * divide_up(job_.columns, job_.tile_columns) >= tiles ||
+         2 * back * job_.tile_rows >= job_.offsets.n.value;
 }
 
 bool TileShaper::looks_far_enough() const {
-  return reaches(watched_groups() << log_width(), is_ragged() ? tuning::LEAST_REACH : tuning::FULL_REACH);
+  return reaches(watched_groups() << log_width(),
+                 is_ragged() ? tuning::LEAST_REACH : tuning::FULL_REACH);
 }
 
 // A sector's worth of columns, if strips of that many can spare them.
@@ -75,7 +80,8 @@ int TileShaper::possible_overlap(int columns) const {
   return suits && columns * size_ >= 96 && columns < job_.columns ? 32 / size_ : 0;
 }
 
-// As near `most` as leaves the strips even and on the 32-byte grid. Ragged rows get room to overlap.
+// As near `most` as leaves the strips even and on the 32-byte grid. Ragged rows get room to
+// overlap.
 int TileShaper::strip_width(int most) const {
   if (job_.columns <= most) return static_cast<int>(job_.columns);
   const int overlap = is_ragged() && most * size_ >= 128 ? possible_overlap(most) : 0;
@@ -90,14 +96,19 @@ void TileShaper::use_columns(int columns) {
   job_.runs = THREADS / columns;
   choose_planes(job_, layout_);
   row_bytes_ = 0;
-  for (int i = 0; i < layout_.input_count; i++) row_bytes_ += layout_.in[i].by_row() ? job_.in_plane[i].pitch : 0;
-  for (int i = shares_plane(layout_); i < layout_.output_count && !layout_.job.reduce; i++) row_bytes_ += job_.out_plane[i].pitch;
+  for (int i = 0; i < layout_.input_count; i++)
+    row_bytes_ += layout_.in[i].by_row() ? job_.in_plane[i].pitch : 0;
+  for (int i = shares_plane(layout_); i < layout_.output_count && !layout_.job.reduce; i++)
+    row_bytes_ += job_.out_plane[i].pitch;
 
   // With offsets, a segment has an edge beside its total or its start.
   const bool has_starts = !layout_.job.reduce && layout_.initial.way == BY_SEGMENT;
-  segment_bytes_ = layout_.job.reduce ? columns * layout_.accumulator_bytes : has_starts ? job_.initial_plane.pitch : 0;
+  segment_bytes_ = layout_.job.reduce ? columns * layout_.accumulator_bytes
+                   : has_starts       ? job_.initial_plane.pitch
+                                      : 0;
   if (segment_bytes_ && job_.offsets.data) segment_bytes_ += 2;
-  job_.segment_weight = static_cast<int>(std::max<int64_t>(divide_up(segment_bytes_ - row_bytes_ / 16, row_bytes_), 1));
+  job_.segment_weight = static_cast<int>(
+      std::max<int64_t>(divide_up(segment_bytes_ - row_bytes_ / 16, row_bytes_), 1));
 }
 
 // Returns the most bytes that any tile takes: see place_planes.
@@ -109,7 +120,8 @@ int TileShaper::lay_out() {
     return static_cast<int>(start);
   };
   const bool reduces = layout_.job.reduce;
-  const int64_t n = job_.offsets.n.value, totals = int64_t{job_.tile_columns} * layout_.accumulator_bytes;
+  const int64_t n = job_.offsets.n.value,
+                totals = int64_t{job_.tile_columns} * layout_.accumulator_bytes;
   const int64_t rows = std::min<int64_t>(job_.tile_rows, job_.rows), lanes = rows / n + 2;
   job_.words = static_cast<int>((rows + 2 * pack_rows_) / 32 + 2);
   job_.memory.runs = take(job_.runs * totals);
@@ -121,19 +133,22 @@ int TileShaper::lay_out() {
 
   const auto take_for = [&](const Operand &operand, const Plane &plane) {
     if (operand.way != CONSTANT) end += PLANE_MARGIN;
-    if (operand.way == BY_LANE) end += lanes * plane.pitch + std::max(job_.tile_columns * plane.step, SLOT_BYTES);
+    if (operand.way == BY_LANE)
+      end += lanes * plane.pitch + std::max(job_.tile_columns * plane.step, SLOT_BYTES);
   };
   for (int i = 0; i < layout_.input_count; i++) take_for(layout_.in[i], job_.in_plane[i]);
   if (!reduces) take_for(layout_.initial, job_.initial_plane);
   end += (layout_.output_count + 1) * PLANE_MARGIN + int64_t{2} * (pack_rows_ - 1) * row_bytes_;
 
   if (job_.offsets.data) {
-    const int64_t unit_bytes = std::max<int64_t>(row_bytes_, divide_up(segment_bytes_, job_.segment_weight));
+    const int64_t unit_bytes =
+        std::max<int64_t>(row_bytes_, divide_up(segment_bytes_, job_.segment_weight));
     end += job_.tile_rows * unit_bytes + 3 * segment_bytes_ + SLOT_BYTES;
   } else if (reduces && job_.heads.bits) {
     // Room for somewhat more segments than the average tile has.
     const double density = static_cast<double>(job_.offsets.count.value) / static_cast<double>(n);
-    job_.listed = static_cast<int>(std::min(rows, static_cast<int64_t>(1.25 * density * static_cast<double>(rows)) + job_.runs + 1));
+    job_.listed = static_cast<int>(std::min(
+        rows, static_cast<int64_t>(1.25 * density * static_cast<double>(rows)) + job_.runs + 1));
     end += rows * row_bytes_ + int64_t{job_.listed} * segment_bytes_;
   } else {
     end += rows * row_bytes_ + lanes * segment_bytes_;
@@ -156,7 +171,8 @@ bool TileShaper::fill(int64_t least, int64_t step) {
   // One tile waits for no other, which saves more than small tiles would.
   const int64_t wanted = all <= tuning::LONE_TILE_ROWS ? all : std::max<int64_t>(share, 7);
   if (least > most) return false;
-  for (int64_t rows = least + divide_up(std::clamp(wanted, least, most) - least, step) * step; rows >= least; rows -= step) {
+  for (int64_t rows = least + divide_up(std::clamp(wanted, least, most) - least, step) * step;
+       rows >= least; rows -= step) {
     if (fits(rows)) return true;
   }
   return false;
@@ -175,7 +191,9 @@ bool TileShaper::try_whole_lanes() {
     if (columns * size_ >= 64 && fill(n, n) && 4 * lay_out() >= 3 * shared_bytes_) return true;
     // A tile that begins within a pack has more rows than its own.
     const int lead = n % pack_rows_ == 0 || job_.rows == n ? 0 : pack_rows_ - 1;
-    if (!fill((divide_up(n + lead, int64_t{job_.runs} * pack_rows_) | 1) * pack_rows_, 2 * pack_rows_)) continue;
+    if (!fill((divide_up(n + lead, int64_t{job_.runs} * pack_rows_) | 1) * pack_rows_,
+              2 * pack_rows_))
+      continue;
     const int whole = static_cast<int>((job_.tile_rows - lead) / n * n);
     if (whole >= job_.rows || 4 * whole >= 3 * job_.tile_rows) {
       job_.tile_rows = whole;
@@ -189,9 +207,12 @@ bool TileShaper::try_whole_lanes() {
 void TileShaper::span_tiles() {
   job_.chained = true;
   // The widest strips that leave the block enough threads to look back in all columns at once.
-  const int doublings = is_ragged() + (job_.columns >= tuning::MANY_COLUMNS) - (layout_.accumulator_bytes > 8);
+  const int doublings =
+      is_ragged() + (job_.columns >= tuning::MANY_COLUMNS) - (layout_.accumulator_bytes > 8);
   const int strip_bytes = tuning::STRIP_BYTES << std::max(doublings, 0);
-  int most = job_.columns <= tuning::WIDEST_CONTIGUOUS ? THREADS : std::clamp(strip_bytes / size_, 32 / layout_.in[0].size, THREADS);
+  int most = job_.columns <= tuning::WIDEST_CONTIGUOUS
+                 ? THREADS
+                 : std::clamp(strip_bytes / size_, 32 / layout_.in[0].size, THREADS);
   for (;; most /= 2) {
     use_columns(strip_width(std::max(most, 1)));
     if ((fill(pack_rows_, 2 * pack_rows_) && looks_far_enough()) || most <= 1) break;

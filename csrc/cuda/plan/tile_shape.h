@@ -24,7 +24,9 @@ class TileShaper {
 
  private:
   // Rows, and the segments that are shared out with them.
-  int64_t units() const { return job_.rows + (job_.offsets.data ? job_.segments * job_.segment_weight : 0); }
+  int64_t units() const {
+    return job_.rows + (job_.offsets.data ? job_.segments * job_.segment_weight : 0);
+  }
 
   bool carries() const { return job_.carry.in || job_.carry.out; }
   bool is_ragged() const { return job_.columns * size_ % 32 != 0; }

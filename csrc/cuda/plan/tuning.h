@@ -3,8 +3,8 @@
 
 namespace pgc::tuning {
 
-// Blocks on a multiprocessor, which caps their registers and their shared memory. Tiles are as large
-// as that allows, since small ones cannot hide the wait for earlier tiles.
+// Blocks on a multiprocessor, which caps their registers and their shared memory. Tiles are as
+// large as that allows, since small ones cannot hide the wait for earlier tiles.
 constexpr int SHARED_BYTES = 228 * 1024;  // the most that a multiprocessor's tiles share
 constexpr int FLAT_BLOCKS = 5;
 constexpr int TILE_BLOCKS = 4;
@@ -50,8 +50,8 @@ constexpr int BATCH_STRIPS = 256;
 constexpr int SHORTEST_RAGGED_ROW_BYTES = 64;
 
 // A thread walks whole lanes up to this long. A scan's stores need this many columns side by side,
-// or fewer if they move in packs. A reduction needs a line of them, or else so few bytes in an outer
-// index that L1 holds a warp's.
+// or fewer if they move in packs. A reduction needs a line of them, or else so few bytes in an
+// outer index that L1 holds a warp's.
 constexpr int SHORT_SCAN_ROWS = 15;
 constexpr int SHORT_PACKED_ROWS = 64;
 constexpr int SHORT_REDUCE_ROWS = 40;

@@ -8,6 +8,7 @@
 
 #include "machine.h"
 
+#define __CUDACC__
 #define __host__
 #define __device__
 #define __global__

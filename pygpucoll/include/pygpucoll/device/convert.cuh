@@ -12,6 +12,9 @@ namespace pgc {
 PGC_TYPES(PGC_SHORT_NAME)
 
 template <int BYTES>
+constexpr pgc_type ACCUMULATORS = accumulators(BYTES);
+
+template <int BYTES>
 using Unsigned = Nth<BYTES / 2 - BYTES / 8, uint8_t, uint16_t, uint32_t, uint64_t>;
 
 // An accumulator's bytes.
@@ -23,11 +26,11 @@ struct Opaque {
 
 // An element as it lies in memory.
 template <pgc_type TYPE>
-using Stored = Nth<clamp<int>(TYPE, 0, PGC_TYPE_COUNT), uint8_t, int8_t, int16_t, int32_t, int64_t,
-                   uint8_t, uint16_t, uint32_t, uint64_t, uint16_t, uint16_t, float, double,
-                   pgc_complex64, pgc_complex,
-                   If<(pgc_size_of(TYPE) < 4), Unsigned<pgc_size_of(TYPE) == 1 ? 1 : 2>,
-                      Opaque<pgc_size_of(TYPE)>>>;
+using Stored =
+    Nth<clamp<int>(TYPE, 0, PGC_TYPE_COUNT), uint8_t, int8_t, int16_t, int32_t, int64_t, uint8_t,
+        uint16_t, uint32_t, uint64_t, uint16_t, uint16_t, float, double, pgc_complex64, pgc_complex,
+        If<(pgc_size_of(TYPE) < 4), Unsigned<pgc_size_of(TYPE) == 1 ? 1 : 2>,
+           Opaque<pgc_size_of(TYPE)>>>;
 
 // The element as arithmetic sees it.
 template <pgc_type TYPE>

@@ -104,8 +104,8 @@ struct LookBack {
   const int log_width;
   const unsigned position;
   const int64_t column;
-  const bool owner;     // false in lanes that have no column, and repeat another's
-  const Acc total;      // the tile's, since its last head if it has one
+  const bool owner;  // false in lanes that have no column, and repeat another's
+  const Acc total;   // the tile's, since its last head if it has one
   const bool has_head;
 
   const Op op = {};

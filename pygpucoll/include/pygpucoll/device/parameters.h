@@ -35,7 +35,8 @@ constexpr int SHALLOW = 3, DEEP = 0;
 struct Axes {
   int64_t step[SHALLOW];
   Divisor32 size[SHALLOW - 1];
-  int count, distance;  // DEEP: how many an Axis each, and how many bytes after this struct they lie
+  int count,
+      distance;  // DEEP: how many an Axis each, and how many bytes after this struct they lie
 };
 
 struct Axis {

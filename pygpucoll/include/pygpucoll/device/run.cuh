@@ -7,8 +7,8 @@
 namespace pgc {
 
 // A thread's running total, given the totals of what comes before it at four levels, farthest
-// first. If SERIAL it is a + (b + (c + (d + local))), with just those parentheses: the last value at
-// any level is then, bit for bit, what the next thread, warp or tile starts from, so a sum never
+// first. If SERIAL it is a + (b + (c + (d + local))), with just those parentheses: the last value
+// at any level is then, bit for bit, what the next thread, warp or tile starts from, so a sum never
 // steps down between them.
 template <class Op, bool SERIAL = Op::has(PGC_SERIAL)>
 struct Running {
@@ -61,8 +61,8 @@ struct Run {
     return Load::template take<Op>(total, items, position);
   }
 
-  // Calls visit(row, its bit in `bitmap`) for each row, with `items` set. If WRITES, the accumulator
-  // that it returns becomes the row's outputs. There need be no bitmap.
+  // Calls visit(row, its bit in `bitmap`) for each row, with `items` set. If WRITES, the
+  // accumulator that it returns becomes the row's outputs. There need be no bitmap.
   template <bool WRITES, class Visit>
   __device__ __forceinline__ void each(int begin, int end, const unsigned *bitmap, Visit visit) {
     // Reading several rows before any is written lets their steps overlap.

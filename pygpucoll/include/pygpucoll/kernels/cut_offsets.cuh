@@ -24,8 +24,8 @@ struct cut_offsets {
     return lane * offsets.n.value + clamp<int64_t>(stored, 0, offsets.n.value);
   }
 
-  // Sums of lengths may have wrapped, but not before the first bad one: up to there they are at most
-  // n, so the next is below its predecessor or above n just if that length is bad.
+  // Sums of lengths may have wrapped, but not before the first bad one: up to there they are at
+  // most n, so the next is below its predecessor or above n just if that length is bad.
   static __device__ __forceinline__ void check(const CutOffsets &job, int64_t block) {
     const auto *const offsets = reinterpret_cast<const Offset *>(job.offsets.data);
     const int64_t n = job.offsets.n.value, count = job.offsets.count.value;

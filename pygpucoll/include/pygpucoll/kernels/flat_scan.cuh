@@ -1,9 +1,9 @@
 // The scan of one contiguous lane.
 //
-// A block takes a tile into shared memory. Each warp moves its own part of it, and each thread has a
-// run of packs in that part: an odd number, so that banks do not conflict. The block sums the tile,
-// looks back for what came before, scans the tile and writes it out. Tiles are cut from element 0,
-// so the bits do not depend on addresses.
+// A block takes a tile into shared memory. Each warp moves its own part of it, and each thread has
+// a run of packs in that part: an odd number, so that banks do not conflict. The block sums the
+// tile, looks back for what came before, scans the tile and writes it out. Tiles are cut from
+// element 0, so the bits do not depend on addresses.
 #pragma once
 
 #include "pygpucoll/device/look_back.cuh"
@@ -77,7 +77,8 @@ struct flat_scan {
     const int part = REVERSE ? WARPS - 1 - warp : warp;
     const int64_t first = tile * tile_size + part * part_size;
     const int count = static_cast<int>(clamp<int64_t>(job.size - first, 0, part_size));
-    const int64_t later = (REVERSE ? tile - job.prefetch_tiles : tile + job.prefetch_tiles) * tile_size;
+    const int64_t later =
+        (REVERSE ? tile - job.prefetch_tiles : tile + job.prefetch_tiles) * tile_size;
 
     Run<Op, Load, Store, Options::WIDTH, REVERSE> run;
     int planes_end = flat_header_bytes(sizeof(Acc)), out_plane[Store::COUNT];
@@ -113,7 +114,8 @@ struct flat_scan {
     const int begin = max(lane * job.run_size, part_begin);
     const int end = min((lane + 1) * job.run_size, part_begin + count);
     const auto position_of = [&](int row) {
-      return job.first_position + (first + (REVERSE ? part_size - 1 - row : row)) * job.position_step;
+      return job.first_position +
+             (first + (REVERSE ? part_size - 1 - row : row)) * job.position_step;
     };
 
     Acc mine = Op::identity();
@@ -126,7 +128,8 @@ struct flat_scan {
       return Options::MODE == EXCLUSIVE ? before : running.total();
     });
     const bool opens_lane = REVERSE ? first + part_size - begin == job.size : first + begin == 0;
-    if (Options::MODE == EXCLUSIVE && opens_lane && begin < end && !job.initial.given && !job.carry.in)
+    if (Options::MODE == EXCLUSIVE && opens_lane && begin < end && !job.initial.given &&
+        !job.carry.in)
       run.write(begin, Op::if_empty());
     __syncwarp();
 

@@ -16,7 +16,8 @@ struct FlatScan {
   Chain chain;
 };
 
-// Shared memory holds the totals of the warps and of earlier tiles, the ticket, and then the planes.
+// Shared memory holds the totals of the warps and of earlier tiles, the ticket, and then the
+// planes.
 PGC_CONSTANT int flat_header_bytes(int accumulator_bytes) {
   return ((WARPS + 2) * accumulator_bytes + 16 + 127) / 128 * 128;
 }

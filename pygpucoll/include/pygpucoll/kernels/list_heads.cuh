@@ -18,7 +18,8 @@ struct list_heads {
     auto *const offsets = static_cast<Offset *>(job.offsets);
     const int64_t word = page * PAGE_WORDS + threadIdx.x % 32;
     unsigned heads = job.heads.bits[word];
-    const auto before = pygpucoll::warp_exclusive_scan<32, typename Op::Acc>(__popc(heads), 0, Op());
+    const auto before =
+        pygpucoll::warp_exclusive_scan<32, typename Op::Acc>(__popc(heads), 0, Op());
     if (word == 0) offsets[0] = 0;
     for (int64_t segment = job.heads.ranks[page] + 1 + before; heads && segment <= job.count;
          heads &= heads - 1) {

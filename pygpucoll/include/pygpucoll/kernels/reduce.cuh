@@ -42,7 +42,8 @@ struct reduce {
   struct Join {
     __device__ Totals operator()(Totals earlier, const Totals &later) const {
 #pragma unroll
-      for (int i = 0; i < ACROSS; i++) earlier.lane[i] = Op::combine(earlier.lane[i], later.lane[i]);
+      for (int i = 0; i < ACROSS; i++)
+        earlier.lane[i] = Op::combine(earlier.lane[i], later.lane[i]);
       return earlier;
     }
   };
@@ -80,7 +81,8 @@ struct reduce {
         repeat<Load::COUNT>([&](auto index) {
           constexpr int I = decltype(index)::VALUE;
           const int64_t step = LENGTH > 1 ? job.stride[I] : job.in[I].columns.step[0];
-          get<I>(packs[k]) = Load::template In<I>::template items_at<WIDTH>(job.in[I], address[I], step);
+          get<I>(packs[k]) =
+              Load::template In<I>::template items_at<WIDTH>(job.in[I], address[I], step);
         });
       }
       // A batch is summed by itself first, which keeps float64 sums accurate.
@@ -130,7 +132,8 @@ struct reduce {
   static __device__ __forceinline__ Totals join_members(const Reduction &job, Totals totals,
                                                         int member) {
     if (job.members.value == THREADS)
-      return pygpucoll::block_reduce(totals, Join(), *shared_at<pygpucoll::BlockStorage<Totals, THREADS>>(0));
+      return pygpucoll::block_reduce(totals, Join(),
+                                     *shared_at<pygpucoll::BlockStorage<Totals, THREADS>>(0));
     if (ALONG > 1 || job.team_columns.value == 1)
       return fold_as_tree(totals, job.members.value, job.members.value, Join());
     Totals *const mine = shared_at<Totals>(0) + threadIdx.x;
@@ -148,7 +151,8 @@ struct reduce {
   // Every block publishes its total, and the one that finishes last joins them, in their own order.
   // It alone gets true. That saves a launch. The whole block calls.
   static __device__ __forceinline__ bool join_blocks(const Chain &chain, Acc &total) {
-    if (threadIdx.x == 0) publish(chain.groups + blockIdx.x * chain.pitch, chain.epoch, total, false);
+    if (threadIdx.x == 0)
+      publish(chain.groups + blockIdx.x * chain.pitch, chain.epoch, total, false);
     if (!__syncthreads_or(threadIdx.x == 0 && next_ticket(chain) == gridDim.x - 1)) return false;
     constexpr int BATCH = sizeof(Acc) <= 8 ? 4 : 1;
     total = Op::identity();
@@ -166,7 +170,8 @@ struct reduce {
 #pragma unroll
       for (const Acc &part : parts.value) total = Op::combine(total, part);
     }
-    total = pygpucoll::block_reduce(total, Op(), *shared_at<pygpucoll::BlockStorage<Acc, THREADS>>(0));
+    total =
+        pygpucoll::block_reduce(total, Op(), *shared_at<pygpucoll::BlockStorage<Acc, THREADS>>(0));
     return true;
   }
 

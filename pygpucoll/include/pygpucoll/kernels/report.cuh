@@ -1,4 +1,5 @@
-// Hands one word to the host. That is quicker than a copy, which would go to another engine and back.
+// Hands one word to the host. That is quicker than a copy, which would go to another engine and
+// back.
 #pragma once
 
 #include "pygpucoll/device/basics.cuh"

@@ -55,7 +55,7 @@ constexpr int CHECKED_PER_THREAD = 8;
 struct CutOffsets : Cutting {
   Offsets offsets;
   Cut *cuts;
-  double density;          // segments for each row or weight
+  double density;           // segments for each row or weight
   unsigned cutting_blocks;  // the others check
   bool from_lengths;
   uint64_t *first_bad;

@@ -43,7 +43,9 @@ struct tile_scan {
       if constexpr (In::BY_ROW) {
         mover.load();
       } else if constexpr (In::WAY == BY_LANE) {
-        mover.load_slots(tile.first_lane, lanes, [&](const char *from) { return In::item_at(job.in[I], from); }, same);
+        mover.load_slots(
+            tile.first_lane, lanes, [&](const char *from) { return In::item_at(job.in[I], from); },
+            same);
       }
     });
     if constexpr (!REDUCES && Initial::WAY == BY_LANE) load_starts(tile.first_lane, lanes, same);
@@ -52,7 +54,9 @@ struct tile_scan {
   template <class Slot>
   __device__ __forceinline__ void load_starts(int64_t first, int count, Slot slot_of) const {
     const Mover<Initial, Options> mover = {job, tile, job.initial, job.initial_plane, tile.initial};
-    mover.load_slots(first, count, [&](const char *from) { return Load::template start<Op>(job.initial, from); }, slot_of);
+    mover.load_slots(
+        first, count, [&](const char *from) { return Load::template start<Op>(job.initial, from); },
+        slot_of);
   }
 
   // Fills the planes and the bitmap. Returns the number of its bits, if they are NUMBERED.
@@ -68,7 +72,8 @@ struct tile_scan {
     if constexpr (NUMBERED && !REDUCES) {
       __syncthreads();
       const int begun = !Options::REVERSE && tile.first_segment + tile.segments < job.segments;
-      load_starts(tile.first_segment, tile.segments + begun, [&](int i) { return bitmap.rank_of_segment(i); });
+      load_starts(tile.first_segment, tile.segments + begun,
+                  [&](int i) { return bitmap.rank_of_segment(i); });
     }
     finish_copies();
     __syncthreads();
@@ -84,7 +89,8 @@ struct tile_scan {
     begin = max(index * tile.run_rows, tile.begin);
     end = active ? min((index + 1) * tile.run_rows, tile.end) : 0;
     const auto column_of = [&](int offset, const Plane &plane, int size) {
-      return rows.column_of(offset + column * plane.step, ONE_COLUMN ? size : plane.pitch, tile.span);
+      return rows.column_of(offset + column * plane.step, ONE_COLUMN ? size : plane.pitch,
+                            tile.span);
     };
     repeat<Load::COUNT>([&](auto number) {
       constexpr int I = decltype(number)::VALUE;
@@ -114,7 +120,8 @@ struct tile_scan {
       constexpr int I = decltype(number)::VALUE;
       using In = typename Load::template In<I>;
       if constexpr (In::WAY == BY_LANE)
-        get<I>(rows.items) = in_slot<typename In::Item>(tile.in[I], job.in_plane[I], lane_of(job, tile, tile_row(row)));
+        get<I>(rows.items) = in_slot<typename In::Item>(tile.in[I], job.in_plane[I],
+                                                        lane_of(job, tile, tile_row(row)));
     });
   }
 
@@ -123,13 +130,15 @@ struct tile_scan {
     if constexpr (Initial::WAY == CONSTANT) {
       return Load::template start<Op>(job.initial, nullptr);
     } else {
-      return in_slot<Acc>(tile.initial, job.initial_plane, NUMBERED ? bitmap.rank_of(row) : lane_of(job, tile, tile_row(row)));
+      return in_slot<Acc>(tile.initial, job.initial_plane,
+                          NUMBERED ? bitmap.rank_of(row) : lane_of(job, tile, tile_row(row)));
     }
   }
 
   __device__ __forceinline__ Acc take(Acc total, int row) const {
     if constexpr (!Op::has(PGC_POSITIONAL)) return rows.take(total, 0);
-    return rows.take(total, Load::position_at(job.position, tile.first_row + tile_row(row), tile.first_column + column));
+    return rows.take(total, Load::position_at(job.position, tile.first_row + tile_row(row),
+                                              tile.first_column + column));
   }
 
   // The total of the rows after the run's `last` bit, which later runs go on from.
@@ -139,7 +148,8 @@ struct tile_scan {
     if (first < end) {
       enter_lane(first);
       if (!REDUCES && last >= 0) total = start_at(first);
-      rows.template each<false>(first, end, nullptr, [&](int row, bool) { total = take(total, row); });
+      rows.template each<false>(first, end, nullptr,
+                                [&](int row, bool) { total = take(total, row); });
     }
     return {total, last >= 0};
   }
@@ -160,12 +170,14 @@ struct tile_scan {
     __syncthreads();
     repeat<Store::COUNT>([&](auto number) {
       constexpr int I = decltype(number)::VALUE;
-      Mover<typename Store::template Out<I>, Options>{job, tile, job.out[I], job.out_plane[I], tile.out[I]}.store();
+      Mover<typename Store::template Out<I>, Options>{job, tile, job.out[I], job.out_plane[I],
+                                                      tile.out[I]}
+          .store();
     });
   }
 
-  // Lists the totals of the segments that end in the run, up to its `last` bit. The list holds those
-  // of the ranks from `first`, and with BITS it may be too short for them all.
+  // Lists the totals of the segments that end in the run, up to its `last` bit. The list holds
+  // those of the ranks from `first`, and with BITS it may be too short for them all.
   __device__ __forceinline__ void list_totals(Acc total, int last, int first) {
     constexpr bool LIMITED = Options::HEADS == BITS;
     int place = bitmap.rank_of(begin) - first;
@@ -188,7 +200,8 @@ struct tile_scan {
     const Acc *const list = shared_at<Acc>(tile.results);
     const int64_t first_segment = tile.first_segment + first;
 #pragma unroll 2
-    for (int item = static_cast<int>(threadIdx.x); item < count * exchange.columns; item += THREADS) {
+    for (int item = static_cast<int>(threadIdx.x); item < count * exchange.columns;
+         item += THREADS) {
       const auto [i, across] = ONE_COLUMN ? Division<int>{item, 0} : divide(item, job.run_columns);
       const int64_t segment = first_segment + i, lane = ONE_COLUMN ? 0 : tile.first_column + across;
       if (across >= tile.columns) continue;
@@ -205,7 +218,8 @@ struct tile_scan {
         }
         total = carried || job.initial.given ? Op::combine(total, own) : own;
       }
-      if (job.carry.out && segment == job.segments - 1) static_cast<Acc *>(job.carry.out)[lane] = total;
+      if (job.carry.out && segment == job.segments - 1)
+        static_cast<Acc *>(job.carry.out)[lane] = total;
       Store::template write<Op>(job.out, segment, lane, total);
     }
   }
@@ -214,13 +228,19 @@ struct tile_scan {
   __device__ __forceinline__ void reduce(Segmented<Acc> mine, int last, int bits) {
     const Segmented<Acc> in_band = exchange.join_runs(active, index, column, mine);
     if (job.chained) exchange.template look_back<true, false>(false);
-    const Acc before = last < 0 ? mine.value : Op::combine(exchange.before_band(in_band.head, index, column).value, in_band.value);
+    const Acc before =
+        last < 0
+            ? mine.value
+            : Op::combine(exchange.before_band(in_band.head, index, column).value, in_band.value);
     // Flags that were counted on the host may have changed since.
-    const int count = BY_OFFSETS ? tile.segments : static_cast<int>(clamp<int64_t>(job.segments - tile.first_segment, 0, bits));
+    const int count =
+        BY_OFFSETS ? tile.segments
+                   : static_cast<int>(clamp<int64_t>(job.segments - tile.first_segment, 0, bits));
 #pragma unroll 1
     for (int first = 0;; first += job.listed) {
       if (last >= 0) list_totals(before, last, first);
-      if (first == 0 && job.chained) exchange.template look_back<false, true>(bits > 0 && tile.continues);
+      if (first == 0 && job.chained)
+        exchange.template look_back<false, true>(bits > 0 && tile.continues);
       __syncthreads();
       const bool is_last = Options::HEADS != BITS || count - first <= job.listed;
       write_results(first, is_last ? count - first : job.listed);
@@ -237,7 +257,8 @@ struct tile_scan {
     if (block.tile.refused) return;
     const int bits = block.load();
     block.find_run();
-    const int last = block.begin < block.end ? block.bitmap.last_between(block.begin, block.end - REDUCES) : -1;
+    const int last =
+        block.begin < block.end ? block.bitmap.last_between(block.begin, block.end - REDUCES) : -1;
     const Segmented<Acc> mine = block.total_after(last);
     if constexpr (REDUCES) {
       block.reduce(mine, last, bits);

@@ -8,7 +8,8 @@ namespace pgc {
 // Where heads come from: every n rows, that and the bits of a HeadIndex, or offsets.
 enum Heads { REGULAR, BITS, OFFSETS };
 
-// What a tile can ask L2 to fetch of a later one: all from its first element to its last, or each row.
+// What a tile can ask L2 to fetch of a later one: all from its first element to its last, or each
+// row.
 enum class Fetch { NOTHING, SPAN, EACH_ROW };
 
 // An operand's place in shared memory, and how threads share the work of moving it.
@@ -29,7 +30,9 @@ constexpr int BAND = 16;
 PGC_CONSTANT int groups_per_lane(int accumulator_bytes) { return accumulator_bytes <= 8 ? 2 : 1; }
 
 // A strip's descriptors fill whole 128-byte lines, unless it has only a few.
-PGC_CONSTANT int descriptor_columns(int columns) { return columns < 8 ? columns : (columns + 7) & ~7; }
+PGC_CONSTANT int descriptor_columns(int columns) {
+  return columns < 8 ? columns : (columns + 7) & ~7;
+}
 
 // Shared memory begins with a header of this size. Each plane takes up to PLANE_MARGIN more bytes
 // than its rows do, and the last row of one that is not by row at least SLOT_BYTES.

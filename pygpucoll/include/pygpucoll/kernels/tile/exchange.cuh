@@ -25,9 +25,15 @@ struct Exchange {
     Pack<uint8_t, BAND> *heads;
   };
 
-  __device__ Level of_runs() const { return {shared_at<Acc>(job.memory.runs), tile_header().run_heads}; }
-  __device__ Level of_bands() const { return {shared_at<Acc>(job.memory.bands), &tile_header().band_heads}; }
-  __device__ Before<Acc> &before(int column) const { return shared_at<Before<Acc>>(job.memory.before)[column]; }
+  __device__ Level of_runs() const {
+    return {shared_at<Acc>(job.memory.runs), tile_header().run_heads};
+  }
+  __device__ Level of_bands() const {
+    return {shared_at<Acc>(job.memory.bands), &tile_header().band_heads};
+  }
+  __device__ Before<Acc> &before(int column) const {
+    return shared_at<Before<Acc>>(job.memory.before)[column];
+  }
 
   __device__ void post(Level level, int row, int column, Segmented<Acc> total) const {
     level.totals[row * columns + column] = total.value;
@@ -36,7 +42,8 @@ struct Exchange {
 
   // The total since the last head of the first `count` rows of a band.
   __device__ Segmented<Acc> fold(Level level, int band, int count, int column) const {
-    const unsigned heads = bits_of_flags(Pack<uint8_t, BAND>(level.heads[band])) & ((1U << count) - 1);
+    const unsigned heads =
+        bits_of_flags(Pack<uint8_t, BAND>(level.heads[band])) & ((1U << count) - 1);
     const int skipped = 31 - __clz(static_cast<int>(heads | 1));
     const Acc *next = level.totals + (band * BAND + skipped) * columns + column;
     Acc total = Op::identity();
@@ -85,9 +92,13 @@ struct Exchange {
     if (job.chained) {
       const int64_t slot = int64_t{tile.strip} * descriptor_columns(columns) + column;
       constexpr int GROUPS = Options::ONE_COLUMN ? 1 : groups_per_lane(sizeof(Acc));
-      const LookBack<Op, SERIAL, GROUPS> look_back = {
-          job.chain, log_width, tile.position, slot, mine == column, total.value,
-          __any_sync(ALL_LANES, total.head) != 0};
+      const LookBack<Op, SERIAL, GROUPS> look_back = {job.chain,
+                                                      log_width,
+                                                      tile.position,
+                                                      slot,
+                                                      mine == column,
+                                                      total.value,
+                                                      __any_sync(ALL_LANES, total.head) != 0};
       if (BEGIN) look_back.begin();
       if (FINISH) found = look_back.finish(found.group, __any_sync(ALL_LANES, wanted));
     }
@@ -100,7 +111,8 @@ struct Exchange {
   }
 
   // Gives a run of a scan all that comes before it since the last head. The whole block calls.
-  __device__ __forceinline__ Running<Op> prefix(bool active, int run, int column, Segmented<Acc> mine) const {
+  __device__ __forceinline__ Running<Op> prefix(bool active, int run, int column,
+                                                Segmented<Acc> mine) const {
     const Segmented<Acc> in_band = join_runs(active, run, column, mine);
     // The look-back needs every register, so this waits in the run's own place.
     Acc &parked = of_runs().totals[threadIdx.x];

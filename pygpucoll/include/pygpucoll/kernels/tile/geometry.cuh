@@ -22,7 +22,7 @@ struct TileOptions {
 struct Extent {
   int64_t first_row, first_column, first_segment;
   int rows, columns;
-  int segments;  // that end in it. This and the next are known with OFFSETS, and in reductions.
+  int segments;    // that end in it. This and the next are known with OFFSETS, and in reductions.
   bool continues;  // the first segment began before it
   unsigned position, strip;
 };
@@ -63,7 +63,8 @@ __device__ __forceinline__ Extent extent_of(const TileScan &job, unsigned ticket
   extent.position = position;
   extent.strip = batch * job.batch_strips.value + strip;
   extent.first_column = int64_t{extent.strip} * (job.tile_columns - job.overlap);
-  extent.columns = static_cast<int>(clamp<int64_t>(job.columns - extent.first_column, 0, job.tile_columns));
+  extent.columns =
+      static_cast<int>(clamp<int64_t>(job.columns - extent.first_column, 0, job.tile_columns));
   const int64_t index = Options::REVERSE ? job.positions.value - 1 - position : position;
   if constexpr (Options::HEADS == OFFSETS) {
     // Unchecked offsets may have put the cuts out of order.
@@ -104,7 +105,8 @@ __device__ __forceinline__ void place_rows(const TileScan &job, Tile &tile) {
 
   const auto [lane, row] = divide(tile.first_row, job.offsets.n);
   tile.first_lane = lane;
-  tile.phase = static_cast<int>(clamp<int64_t>(job.lane_rows.value - (job.offsets.n.value - row), 0, INT32_MAX));
+  tile.phase = static_cast<int>(
+      clamp<int64_t>(job.lane_rows.value - (job.offsets.n.value - row), 0, INT32_MAX));
 }
 
 // Rows and segments share the room, so the planes are laid out for each tile.
@@ -128,7 +130,8 @@ __device__ __forceinline__ void place_planes(const TileScan &job, Tile &tile) {
     using Operand = decltype(array);
     constexpr int PACK = alignment_of(Options::WIDTH * Operand::SIZE);
     if (Operand::WAY > ROWS) return 0U;
-    return low_bits(Operand::address(view, tile.first_row - tile.lead, tile.first_column)) & 15 & -PACK;
+    return low_bits(Operand::address(view, tile.first_row - tile.lead, tile.first_column)) & 15 &
+           -PACK;
   };
 
   constexpr bool IN_PLACE = !Options::REDUCES && SCANS_IN_PLACE<Load, Store>;
@@ -144,12 +147,14 @@ __device__ __forceinline__ void place_planes(const TileScan &job, Tile &tile) {
     repeat<Store::COUNT>([&](auto index) {
       constexpr int I = decltype(index)::VALUE;
       const typename Store::template Out<I> out;
-      tile.out[I] = I == 0 && IN_PLACE ? tile.in[0]
-                                       : take_for(out, job.out_plane[I]) + shift_for(out, job.out[I]);
+      tile.out[I] = I == 0 && IN_PLACE
+                        ? tile.in[0]
+                        : take_for(out, job.out_plane[I]) + shift_for(out, job.out[I]);
     });
     tile.initial = take_for(typename Load::Initial(), job.initial_plane);
   }
-  if (Options::HEADS == OFFSETS && (Options::REDUCES || Load::Initial::WAY == BY_SEGMENT)) tile.edges = take(2 * (tile.segments + 1));
+  if (Options::HEADS == OFFSETS && (Options::REDUCES || Load::Initial::WAY == BY_SEGMENT))
+    tile.edges = take(2 * (tile.segments + 1));
   tile.results = end;
 }
 
@@ -158,7 +163,8 @@ template <class Op, class Load, class Store, class Options>
 __device__ __forceinline__ void locate_tile(const TileScan &job) {
   const bool refused = job.first_bad && *job.first_bad != NONE_BAD, own = threadIdx.x == 0;
   const unsigned ticket = __shfl_sync(ALL_LANES, own ? next_ticket(job.chain) : 0, 0);
-  const Extent extent = extent_of<Options>(job, own ? ticket : min(ticket + job.tickets_ahead, gridDim.x - 1));
+  const Extent extent =
+      extent_of<Options>(job, own ? ticket : min(ticket + job.tickets_ahead, gridDim.x - 1));
   if (threadIdx.x == 1) tile_header().later = extent;
   if (!own) return;
   Tile tile = {extent};

@@ -38,7 +38,8 @@ struct Bitmap {
   __device__ __forceinline__ void each_word(Visit visit) const {
     const int share = (job.words + THREADS - 1) / THREADS;
 #pragma unroll 1
-    for (int word = thread * share; word < min((thread + 1) * share, job.words); word++) visit(word);
+    for (int word = thread * share; word < min((thread + 1) * share, job.words); word++)
+      visit(word);
   }
 
   // With OFFSETS the whole block calls this first, and owes a barrier.
@@ -57,8 +58,9 @@ struct Bitmap {
         const int low = tile.first_bit - 32 * word, high = tile.last_bit - 32 * word;
         unsigned bits = 0;
         if (high >= 0) {
-          bits = Options::REVERSE ? __brev(starts_from<HEADS>(job, origin + tile.span - 32 * word - 31))
-                                  : starts_from<HEADS>(job, origin + 32 * word + Options::REDUCES);
+          bits = Options::REVERSE
+                     ? __brev(starts_from<HEADS>(job, origin + tile.span - 32 * word - 31))
+                     : starts_from<HEADS>(job, origin + 32 * word + Options::REDUCES);
           bits &= ~0U << max(low, 0) & ~0U >> max(31 - high, 0);
         }
         words[word] = bits;
@@ -71,8 +73,10 @@ struct Bitmap {
     const Offsets &offsets = job.offsets;
     Division<int64_t> place = {0, tile.first_segment + segment};
     if (offsets.repeats) place = divide(place.remainder, offsets.count);
-    const unsigned low = *reinterpret_cast<const unsigned *>(offsets.data + place.remainder * offsets.size);
-    return static_cast<int>(low + static_cast<unsigned>(place.quotient * offsets.n.value - tile.first_row));
+    const unsigned low =
+        *reinterpret_cast<const unsigned *>(offsets.data + place.remainder * offsets.size);
+    return static_cast<int>(
+        low + static_cast<unsigned>(place.quotient * offsets.n.value - tile.first_row));
   }
 
   // A segment's edge is its bit, if it has one: an empty segment has none.
@@ -90,20 +94,23 @@ struct Bitmap {
       if (i == 0 && tile.continues) bounds.begin = -1;
       const int row = clamp(BY_ENDS ? bounds.end : bounds.begin, -1, rows + 1);
       const int bit = Options::REVERSE ? tile.end - row : tile.begin + row - Options::REDUCES;
-      const bool has_edge = bounds.begin < bounds.end && bit >= tile.first_bit && bit <= tile.last_bit;
+      const bool has_edge =
+          bounds.begin < bounds.end && bit >= tile.first_bit && bit <= tile.last_bit;
       if (has_edge) atomicOr(words + (bit >> 5), 1U << (bit & 31));
       if (EDGES) shared_at<uint16_t>(tile.edges)[i] = has_edge ? bit : NO_EDGE;
     });
     const Extent &later = tile_header().later;
     if (!job.offsets.repeats)
-      prefetch_bytes(job.offsets.data + later.first_segment * job.offsets.size, later.segments * job.offsets.size);
+      prefetch_bytes(job.offsets.data + later.first_segment * job.offsets.size,
+                     later.segments * job.offsets.size);
   }
 
   // Numbers the bits, and returns how many there are. The whole block calls, and owes a barrier.
   __device__ __forceinline__ int number() const {
     int mine = 0, all = 0;
     each_word([&](int word) { mine += __popc(words[word]); });
-    int rank = pygpucoll::block_exclusive_scan(mine, 0, [](int a, int b) { return a + b; }, tile_header().counts, &all);
+    int rank = pygpucoll::block_exclusive_scan(
+        mine, 0, [](int a, int b) { return a + b; }, tile_header().counts, &all);
     each_word([&](int word) {
       ranks[word] = static_cast<uint16_t>(rank);
       rank += __popc(words[word]);
@@ -138,8 +145,10 @@ struct Bitmap {
     if constexpr (HEADS == BITS) {
       const int64_t page = row / PAGE_ROWS, word = page * PAGE_WORDS + thread % 32;
       const int64_t wanted = row + 1 - 32 * word;
-      const unsigned bits = wanted > 0 ? job.heads.bits[word] << (wanted < 32 ? 32 - wanted : 0) : 0;
-      ended = job.heads.ranks[page] + pygpucoll::warp_reduce(__popc(bits), [](int a, int b) { return a + b; });
+      const unsigned bits =
+          wanted > 0 ? job.heads.bits[word] << (wanted < 32 ? 32 - wanted : 0) : 0;
+      ended = job.heads.ranks[page] +
+              pygpucoll::warp_reduce(__popc(bits), [](int a, int b) { return a + b; });
     }
     if (thread % 32 != 0) return;
     tile.first_segment = tile.first_lane * job.offsets.count.value + ended;

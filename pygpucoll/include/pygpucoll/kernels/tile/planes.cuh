@@ -65,10 +65,12 @@ struct Mover {
     int begin, end, first_vector;
   };
 
-  // Where strips overlap, each WRITES the sectors that start in the columns before the next strip's.
+  // Where strips overlap, each WRITES the sectors that start in the columns before the next
+  // strip's.
   template <bool WRITES>
   __device__ __forceinline__ Row row_at(int row) const {
-    char *const address = view.data + tile.first_column * SIZE + Operand::row_offset(view, first_row + row);
+    char *const address =
+        view.data + tile.first_column * SIZE + Operand::row_offset(view, first_row + row);
     const auto aligned = [&](int at, unsigned bytes) {
       return at + static_cast<int>(-(low_bits(address) + at) % bytes);
     };
@@ -84,13 +86,14 @@ struct Mover {
     return job.overlap && tile.first_column + job.tile_columns < job.columns;
   }
 
-  struct Ends {
-    char *global, *shared;  // null if there is nothing to move
+  struct Place {
+    char *global, *shared;
+    bool exists;
   };
 
   template <bool WRITES, class Move>
   __device__ __forceinline__ void each_vector(Move move) const {
-#pragma unroll 2
+#pragma unroll 1
     for (int i = thread; i < rows * plane.neighbours.value; i += THREADS) {
       const auto [index, vector] = divide(i, plane.neighbours);
       const Row row = row_at<WRITES>(index);
@@ -101,30 +104,42 @@ struct Mover {
 
   // A row has up to UNITS before its vectors and as many after them.
   template <bool WRITES>
-  __device__ __forceinline__ Ends side_unit(unsigned i) const {
+  __device__ __forceinline__ Place side_unit(unsigned i) const {
     const int index = static_cast<int>(i / (2 * UNITS)), unit = static_cast<int>(i % UNITS);
     const Row row = row_at<WRITES>(index);
     const bool after = i / UNITS % 2;
     const int at = unit * UNIT + (after ? row.end - (row.end - row.first_vector) % 16 : row.begin);
-    if (at >= (after ? row.end : row.first_vector)) return {};
-    return {row.address + at, corner + index * pitch + at};
+    return {row.address + at, corner + index * pitch + at,
+            at < (after ? row.end : row.first_vector)};
   }
 
-  // Copies COUNT-byte things to the plane: without waiting, if the hardware can.
-  template <int BYTES, bool ALIGNED, class Find>
+  // Copies things of that many BYTES to the plane: without waiting for them, if the hardware can.
+  template <int BYTES, bool ALIGNED, int BATCH, class Find>
   __device__ __forceinline__ void fetch(int first, int end, int step, Find find) const {
     if constexpr (ALIGNED && (BYTES == 4 || BYTES == 8 || BYTES == 16)) {
-#pragma unroll 4
+#pragma unroll(BATCH / 4)
       for (int i = first; i < end; i += step) {
-        if (const Ends ends = find(i); ends.shared) start_copy<BYTES>(ends.shared, ends.global);
+        if (const Place place = find(i); place.exists)
+          start_copy<BYTES>(place.shared, place.global);
       }
     } else {
       using Bytes = Array<accumulators(BYTES), ELEMENTS, 1, ALIGNED>;
-      using Thing = Stored<Bytes::TYPE>;
-      const auto read = [&](int i) { return find(i).shared ? Bytes::read(find(i).global) : Thing(); };
-      in_batches<ALIGNED && BYTES < 4 ? 12 : 2>(first, end, step, read, [&](int i, Thing thing) {
-        if (char *const to = find(i).shared) *reinterpret_cast<Thing *>(to) = thing;
-      });
+      struct Held {
+        Stored<Bytes::TYPE> thing;
+        Place place;
+      };
+      const auto read = [&](int i) {
+        Held held = {{}, find(i)};
+        if (held.place.exists) held.thing = Bytes::read(held.place.global);
+        return held;
+      };
+      in_batches < ALIGNED &&BYTES<4 ? BATCH : 1>(
+                       first, end, step, read,
+                       [](int, const Held &held) {
+                         if (held.place.exists)
+                           *reinterpret_cast<decltype(held.thing) *>(held.place.shared) =
+                               held.thing;
+                       });
     }
   }
 
@@ -135,12 +150,12 @@ struct Mover {
     } else if constexpr (Operand::WAY == ROWS) {
       each_vector<false>([](const char *from, char *to) { start_copy<16>(to, from); });
       if (plane.ragged)
-        fetch<UNIT, true>(thread, rows * 2 * UNITS, THREADS, [&](int i) { return side_unit<false>(i); });
+        fetch<UNIT, true, 4>(thread, rows * 2 * UNITS, THREADS,
+                             [&](int i) { return side_unit<false>(i); });
     } else {
       each_column([&](char *from, char *to, int first, int down) {
-        fetch<SIZE, Operand::ALIGNED>(first, rows, down, [&](int row) {
-          __builtin_assume(to + row * pitch != nullptr);
-          return Ends{from + Operand::row_offset(view, first_row + row), to + row * pitch};
+        fetch<SIZE, Operand::ALIGNED, 12>(first, rows, down, [&](int row) {
+          return Place{from + Operand::row_offset(view, first_row + row), to + row * pitch, true};
         });
       });
     }
@@ -176,8 +191,8 @@ struct Mover {
 #pragma unroll 1
       for (int i = thread; i < rows * 2 * UNITS; i += THREADS) {
         using Unit = Unsigned<UNIT>;
-        if (const Ends ends = side_unit<true>(i); ends.shared)
-          *reinterpret_cast<Unit *>(ends.global) = *reinterpret_cast<const Unit *>(ends.shared);
+        if (const Place place = side_unit<true>(i); place.exists)
+          *reinterpret_cast<Unit *>(place.global) = *reinterpret_cast<const Unit *>(place.shared);
       }
     } else {
       each_column([&](char *to, const char *from, int first, int down) {
@@ -207,7 +222,8 @@ struct Mover {
     for (int i = thread; i < later.rows; i += THREADS) {
       const char *const row = top + Operand::row_offset(view, later.first_row + i);
 #pragma unroll 1
-      for (int at = static_cast<int>(-low_bits(row) % 128); at < bytes; at += 128) prefetch(row + at);
+      for (int at = static_cast<int>(-low_bits(row) % 128); at < bytes; at += 128)
+        prefetch(row + at);
     }
   }
 };
