@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 build = runpy.run_path("tests/emulator/build.py")
+host, cuda = build["buildlib"]()
 
 
 def each(pattern, flags):
@@ -26,15 +27,27 @@ def programs_with_launches():
     return each("benchmarks/*.cu", flags) + each("examples/*.cu", flags)
 
 
-def units():
-    setup = runpy.run_path("setup.py")
-    in_c = setup["host_units"]() + setup["cuda_host_units"](build["CUDA_HOST_FLAGS"])
-    in_c += setup["units"]("cuda/absent.c", [])
+def kernels(folder):
+    """A kernel is a template, so it is read as the source of one key for each."""
+    sources = {}
+    for path in sorted(Path("pygpucoll/include/pygpucoll/kernels").glob("*.cuh")):
+        sources[path.stem] = Path(folder, f"kernels-{path.stem}.cu")
+        sources[path.stem].write_text(f'#include "pygpucoll/kernels/{path.name}"\n')
+    for key in cuda.prebuilt_keys():
+        sources[key.split()[0]].write_text(cuda.SOURCE["source_of"](key))
+    return [(str(source), build["KERNEL_FLAGS"]) for source in sources.values()]
+
+
+def units(folder):
+    on_host = host.host_units() + host.units("cuda/absent.c", [])
+    on_host += cuda.cuda_host_units(build["CUDA_HOST_FLAGS"], build["ARCHITECTURES"])
+    flags = {".c": host.C_FLAGS, ".cpp": cuda.CXX_FLAGS}
     return [
-        *each("csrc/cuda/*.cu", build["KERNEL_FLAGS"]),
+        *kernels(folder),
         *each("tests/kernels/*.cu", [*build["KERNEL_FLAGS"], "-Iexamples"]),
         *each("tests/emulator/src/*.cpp", build["CXX_FLAGS"]),
-        *((unit.source, [*setup["C_FLAGS"], *unit.flags]) for unit in in_c),
+        *each("tests/emulator/compiler/*.cpp", [*build["CXX_FLAGS"], '-DCOMMAND="g++"']),
+        *((unit.source, [*flags[Path(unit.source).suffix], *unit.flags]) for unit in on_host),
         *programs_with_launches(),
     ]
 

@@ -1,3 +1,5 @@
+from collections.abc import Callable
+
 from pygpucoll._types import Array, Axis, DType, Operator, Stream
 
 CUDA_RUNTIME: int  # its version, as 13000; 0 without CUDA
@@ -100,6 +102,10 @@ def count_gpus() -> int: ...
 # The name, the major and minor compute capability, the memory, and why it cannot be used.
 def describe_gpu(index: int, /) -> tuple[str, int, int, int, str | None]: ...
 
+# The keys of the kernels that the function's calls on NumPy arrays would launch, were those arrays
+# on a GPU like an H100. The calls compute nothing, and read only their segments.
+def list_kernels(function: Callable[[], object], /) -> list[str]: ...
+
 # Lets plain tensors be read and made without a call of `library`.
 def meet_torch(
     tensor: type, library: object, empty_like: object, increment_version: object, /
@@ -107,3 +113,6 @@ def meet_torch(
 
 # For tests. False if the processor lacks it.
 def use_instruction_set(name: str, /) -> bool: ...
+
+# For tests. Kernels that are loaded from now on come from the cache or the compiler.
+def ignore_prebuilt() -> None: ...

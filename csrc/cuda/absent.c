@@ -4,8 +4,8 @@
 
 static pgc_status absent(pgc_error *error) {
   return pgc_fail(error, PGC_DEVICE_FAILED,
-                  "this build of pygpucoll has no CUDA support; put the CUDA toolkit's nvcc on "
-                  "PATH and install pygpucoll again with PYGPUCOLL_CUDA=on");
+                  "this build of pygpucoll has no CUDA support; install it again with "
+                  "PYGPUCOLL_CUDA=on");
 }
 
 int pgc_gpu_runtime_version(void) { return 0; }
@@ -13,6 +13,13 @@ int pgc_gpu_runtime_version(void) { return 0; }
 const char *pgc_gpu_architectures(void) { return ""; }
 
 void pgc_gpu_use_compiler(pgc_compiler *compiler) { (void)compiler; }
+
+void pgc_gpu_list_kernels(const pgc_job *job, void (*found)(const char *key, void *context),
+                          void *context) {
+  (void)job, (void)found, (void)context;
+}
+
+void pgc_gpu_ignore_prebuilt(void) {}
 
 pgc_status pgc_gpu_count(int *count, pgc_error *error) {
   *count = 0;

@@ -1,5 +1,6 @@
 // Where a call runs.
 #include "python/call.h"
+#include "python/listing.h"
 
 #include "cuda/gpu.h"
 
@@ -65,6 +66,7 @@ static bool place_host_input(pgc_call *call, int requested) {
     return pgc_raise(PyExc_ValueError, "stream is for CUDA arrays, and %s is on the host",
                      in->name);
   }
+  if (pgc_is_listing()) requested = CPU;
   pgc_error error;
   call->device = requested;
   if (requested != UNSPECIFIED) {

@@ -1,5 +1,6 @@
 // The steps of every call, on host and GPU arrays alike. Nothing is written until the last.
 #include "python/call.h"
+#include "python/listing.h"
 #include "python/streams.h"
 
 #include "core/segments.h"
@@ -64,6 +65,7 @@ static bool take_steps(pgc_call *call) {
   if (on_gpu && !pgc_join_streams(call)) return false;
   if (call->arguments->segmented && !pgc_prepare_segments(call)) return false;
   if (!find_room_for_result(call) || !pgc_make_jobs(call)) return false;
+  if (!on_gpu && pgc_is_listing()) return pgc_list_call(call);
   return on_gpu ? pgc_run_on_gpu(call) : separate_input(call) && pgc_run_on_host(call);
 }
 

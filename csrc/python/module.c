@@ -3,9 +3,11 @@
 #define PGC_IMPORTS_NUMPY
 #include "python/call.h"
 #include "python/compiler.h"
+#include "python/listing.h"
 #include "python/torch.h"
 
 #include "cpu/cpu.h"
+#include "cuda/compile/compiler.h"
 #include "cuda/gpu.h"
 
 struct pgc_objects pgc_objects;
@@ -120,6 +122,11 @@ static PyObject *use_instruction_set(PyObject *Py_UNUSED(module), PyObject *text
   return PyArg_Parse(text, "s", &name) ? PyBool_FromLong(pgc_cpu_use_instruction_set(name)) : NULL;
 }
 
+static PyObject *ignore_prebuilt(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
+  pgc_gpu_ignore_prebuilt();
+  Py_RETURN_NONE;
+}
+
 #define OPERATION(name) {#name, (PyCFunction)(void (*)(void))name, METH_FASTCALL, NULL}
 static PyMethodDef functions[] = {
     OPERATION(reduce),
@@ -131,8 +138,10 @@ static PyMethodDef functions[] = {
     {"describe_build", describe_build, METH_NOARGS, NULL},
     {"count_gpus", count_gpus, METH_NOARGS, NULL},
     {"describe_gpu", describe_gpu, METH_O, NULL},
+    {"list_kernels", pgc_list_kernels_of, METH_O, NULL},
     {"meet_torch", pgc_meet_torch, METH_VARARGS, NULL},
     {"use_instruction_set", use_instruction_set, METH_O, NULL},
+    {"ignore_prebuilt", ignore_prebuilt, METH_NOARGS, NULL},
     {0},
 };
 

@@ -12,43 +12,55 @@ from pygpucoll._kernels.nvrtc import Nvrtc
 from pygpucoll._kernels.source import OPTIONS, source_of
 
 # Beside the extension, whose launches they must match. Inside a clone, this file is elsewhere.
-_HEADERS = Path(_core.__file__).parent / "include"
+HEADERS = Path(_core.__file__).parent / "include"
 
 
 @functools.cache
 def compiler() -> Nvrtc:
     """Raises RuntimeError, which is not remembered, if there is none."""
+    if not _core.CUDA_RUNTIME:
+        raise RuntimeError("this build of pygpucoll has no CUDA support")
     return Nvrtc.find(_core.CUDA_RUNTIME // 1000)
 
 
-@functools.cache
-def _digest_of_headers() -> str:
-    paths = sorted(path for path in _HEADERS.rglob("*") if path.suffix in (".h", ".cuh"))
-    digest = hashlib.sha256()
-    for path in paths:
-        text = path.read_bytes()
-        digest.update(f"{path.relative_to(_HEADERS)} {len(text)}\n".encode() + text)
+def _digest_headers() -> str:
+    digest, start = hashlib.sha256(), len(str(HEADERS))
+    paths = (f"{folder}/{name}" for folder, _, names in os.walk(HEADERS) for name in names)
+    for path in sorted(path for path in paths if path.endswith((".h", ".cuh"))):
+        with open(path, "rb") as file:
+            digest.update(f"{path[start:]} {os.fstat(file.fileno()).st_size}\n".encode())
+            digest.update(file.read())
     return digest.hexdigest()
 
 
+_digest_at_first_use = functools.cache(_digest_headers)
+
+
 def entry_name(key: str, architecture: int) -> str:
-    ingredients = source_of(key), _digest_of_headers(), OPTIONS, compiler().identity, architecture
+    ingredients = source_of(key), _digest_at_first_use(), OPTIONS, compiler().identity, architecture
     return cache.name_for(*ingredients)
 
 
 def compile_kernel(key: str, architecture: int) -> bytes:
-    nvrtc = compiler()
+    nvrtc, digest = compiler(), _digest_at_first_use()
     try:
-        return nvrtc.compile(source_of(key), [*OPTIONS, f"-I{_HEADERS}"], architecture)
+        code = nvrtc.compile(source_of(key), [*OPTIONS, f"-I{HEADERS}"], architecture)
     except RuntimeError as error:
         raise RuntimeError(f"could not compile '{key}' for sm_{architecture}: {error}") from None
+    # The code would be cached under the old headers' name, and might not fit our launches.
+    if _digest_headers() != digest:
+        raise RuntimeError("pygpucoll's files have changed since this process began: restart it")
+    return code
 
 
 def code_of(key: str, architecture: int) -> bytes:
     """The extension calls this once for each kernel and GPU, on a thread of its own."""
     if log := os.environ.get("PYGPUCOLL_KERNEL_LOG"):
-        with open(log, "a") as file:  # one short append, so processes may share the file
-            file.write(f"{key}\n")
+        try:
+            with open(log, "a") as file:  # one short append, so processes may share the file
+                file.write(f"{key}\n")
+        except OSError as error:
+            raise RuntimeError(f"PYGPUCOLL_KERNEL_LOG cannot be written: {error}") from None
     name = entry_name(key, architecture)
     code = cache.read(name)
     if code is None:

@@ -7,12 +7,13 @@ its code, so one that a crash or a full disk has cut short is a miss.
 import contextlib
 import hashlib
 import os
+import re
 import stat
 from pathlib import Path
 
 MOST_BYTES = 256 << 20
-# Every file of ours has this prefix, so that trimming spares the rest of a folder that users name.
-_PREFIX = "pygpucoll-"
+# Trimming spares all else in a folder that users name. A draft is an entry's name and a suffix.
+_OUR_FILES = re.compile(r"[0-9a-f]{64}\.pygpucoll\w*")
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
@@ -26,7 +27,7 @@ def folder() -> Path | None:
 
 
 def name_for(*ingredients: object) -> str:
-    return _PREFIX + hashlib.sha256(repr(ingredients).encode()).hexdigest()
+    return hashlib.sha256(repr(ingredients).encode()).hexdigest() + ".pygpucoll"
 
 
 def _checksum(name: str, code: bytes) -> bytes:
@@ -63,7 +64,7 @@ def write(name: str, code: bytes) -> None:
         return
     place.mkdir(mode=0o700, parents=True, exist_ok=True)
     _trim(place, MOST_BYTES - _CHECKSUM_BYTES - len(code))
-    descriptor, draft = tempfile.mkstemp(prefix=_PREFIX, dir=place)
+    descriptor, draft = tempfile.mkstemp(prefix=name, dir=place)
     try:
         with open(descriptor, "wb") as file:
             file.write(_checksum(name, code) + code)
@@ -72,16 +73,19 @@ def write(name: str, code: bytes) -> None:
         Path(draft).unlink(missing_ok=True)
 
 
+def files_in(place: Path) -> dict[str, os.stat_result]:
+    files = {}
+    for name in os.listdir(place):
+        if _OUR_FILES.fullmatch(name):
+            with contextlib.suppress(FileNotFoundError):  # another process is trimming
+                files[name] = os.lstat(f"{place}/{name}")
+    return {name: status for name, status in files.items() if stat.S_ISREG(status.st_mode)}
+
+
 def _trim(place: Path, room: int) -> None:
     """Removes the least recently used files. A killed writer's draft ages like any other."""
-    files = []
-    for name in os.listdir(place):
-        if name.startswith(_PREFIX):
-            with contextlib.suppress(FileNotFoundError):  # another process is trimming too
-                status = os.lstat(f"{place}/{name}")
-                if stat.S_ISREG(status.st_mode):
-                    files.append((status.st_mtime_ns, status.st_size, name))
-    for _, size, name in sorted(files, reverse=True):
-        room -= size
+    files = files_in(place)
+    for name in sorted(files, key=lambda name: -files[name].st_mtime_ns):
+        room -= files[name].st_size
         if room < 0:
             (place / name).unlink(missing_ok=True)

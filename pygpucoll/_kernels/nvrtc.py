@@ -14,9 +14,9 @@ from typing import Any
 def requirement(major: int) -> str:
     """The wheel for a build by that CUDA. Code from a later one could be too new for the driver.
 
-    Any minor version will do, because PyTorch, CuPy and JAX each pin their own.
+    The range is wide, because PyTorch, CuPy and JAX each pin their own.
     """
-    return "nvidia-cuda-nvrtc-cu12" if major == 12 else f"nvidia-cuda-nvrtc=={major}.*"
+    return "nvidia-cuda-nvrtc-cu12>=12.1" if major == 12 else f"nvidia-cuda-nvrtc=={major}.*"
 
 
 class Nvrtc:

@@ -2,6 +2,7 @@
 #ifndef PGC_CUDA_COMPILE_COMPILER_H
 #define PGC_CUDA_COMPILE_COMPILER_H
 
+#include "core/job.h"
 #include "core/status.h"
 
 #ifdef __cplusplus
@@ -14,6 +15,14 @@ typedef pgc_status pgc_compiler(const char *key, int architecture, void **code, 
 
 // Called once, before any job.
 void pgc_gpu_use_compiler(pgc_compiler *compiler);
+
+// Calls `found` with the key of each kernel that a job would launch on a GPU like an H100. It
+// touches neither CUDA nor the job's arrays.
+void pgc_gpu_list_kernels(const pgc_job *job, void (*found)(const char *key, void *context),
+                          void *context);
+
+// For tests: kernels that are loaded from now on come from the compiler, even if they are prebuilt.
+void pgc_gpu_ignore_prebuilt(void);
 
 #ifdef __cplusplus
 }

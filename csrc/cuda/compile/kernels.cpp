@@ -30,6 +30,7 @@ constexpr size_t BUCKETS = 1024;
 std::atomic<Entry *> buckets[BUCKETS];
 pthread_mutex_t adding = PTHREAD_MUTEX_INITIALIZER;
 pgc_compiler *compile;
+std::atomic<bool> ignoring_prebuilt;
 
 Entry *find_entry(const char *key, size_t hash, int device) {
   Entry *entry = buckets[hash % BUCKETS].load(std::memory_order_acquire);
@@ -61,6 +62,7 @@ cudaError_t architecture_of(int device, int *architecture) {
 
 // Machine code also runs on later GPUs of its major version.
 const void *find_prebuilt(const char *key, int architecture) {
+  if (ignoring_prebuilt) return nullptr;
   for (const pgc_prebuilt_kernel *kernel = pgc_prebuilt_kernels; kernel->key; kernel++) {
     if (kernel->architecture / 10 == architecture / 10 && kernel->architecture <= architecture &&
         strcmp(kernel->key, key) == 0)
@@ -106,6 +108,13 @@ cudaError_t load(const pgc_launcher &launcher, Entry &entry) {
 }  // namespace
 
 void pgc_gpu_use_compiler(pgc_compiler *compiler) { compile = compiler; }
+
+void pgc_gpu_list_kernels(const pgc_job *job, void (*found)(const char *key, void *context),
+                          void *context) {
+  pgc_list_kernels(job, found, context);
+}
+
+void pgc_gpu_ignore_prebuilt(void) { ignoring_prebuilt = true; }
 
 cudaError_t pgc_find_kernel(const char *key, const pgc_launcher *launcher, const void **kernel) {
   const std::string_view text(key);
