@@ -1,6 +1,6 @@
-// Chooses the kernels for the processor, once, on first need. The build defines PGC_LOOP_UNITS:
-// X(file, type, the type that is read, instruction set) for each build of loops/unit.c.
-#include <pthread.h>
+// Chooses the kernels for the processor, at load time, so that no fork finds them half chosen. The
+// build defines PGC_LOOP_UNITS: X(file, type, the type that is read, instruction set) for each build
+// of loops/unit.c.
 #include <stdatomic.h>
 
 #include "cpu/cpu.h"
@@ -23,7 +23,6 @@ static const struct {
 static const char *const names[PGC_INSTRUCTION_SETS] = {"portable", "avx2", "avx512"};
 static pgc_isa best;
 static _Atomic pgc_isa in_use;
-static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 // By the type of the input.
 static struct {
@@ -58,6 +57,7 @@ static void widen_float_sum(pgc_type narrow, pgc_type wide, pgc_isa isa) {
 
 static pgc_isa find_best(void) {
 #ifdef __x86_64__
+  __builtin_cpu_init();  // which a constructor cannot count on to have run
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
       !__builtin_cpu_supports("bmi2"))
     return PGC_portable;
@@ -72,7 +72,7 @@ static pgc_isa find_best(void) {
 #define ADD(file, isa) PGC_ADD_KERNELS(file, isa)();
 
 // Code that was built for an instruction set runs only where there is one, even to fill a table.
-static void fill_tables(void) {
+__attribute__((constructor)) static void fill_tables(void) {
   best = find_best();
   for (pgc_isa isa = PGC_portable; isa <= best; isa++) set_loops(isa);
   PGC_SIMD_FILES(ADD, portable)
@@ -92,7 +92,6 @@ static void fill_tables(void) {
 }
 
 static pgc_isa current(void) {
-  pthread_once(&once, fill_tables);
   return atomic_load(&in_use);
 }
 
@@ -107,7 +106,6 @@ const pgc_kernels *pgc_widening_kernels_of(const pgc_operator *op, pgc_type inpu
 const char *pgc_cpu_instruction_set(void) { return names[current()]; }
 
 bool pgc_cpu_use_instruction_set(const char *name) {
-  pthread_once(&once, fill_tables);
   for (pgc_isa isa = PGC_portable; isa <= best; isa++) {
     if (strcmp(names[isa], name) == 0) {
       atomic_store(&in_use, isa);

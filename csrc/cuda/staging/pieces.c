@@ -157,7 +157,8 @@ static pgc_rect find_rect(const pgc_cutting *cutting, const pgc_piece *piece, pg
 
 static size_t aligned(size_t at) { return (at + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT; }
 
-static void lay_out(const pgc_cutting *cutting, pgc_piece *piece) {
+// Returns the bytes of the slot that the piece takes.
+static size_t lay_out(const pgc_cutting *cutting, pgc_piece *piece) {
   size_t end = 0;
   for (pgc_role role = 0; role < PGC_OPERANDS; role++) {
     if (pgc_is_output(role)) continue;
@@ -173,6 +174,13 @@ static void lay_out(const pgc_cutting *cutting, pgc_piece *piece) {
     piece->at[role] = aligned(end);
     end = piece->at[role] + pgc_rect_bytes(piece->rect[role], cutting->type[role]);
   }
+  return end;
+}
+
+// False only if another thread has changed the segments, so that two cuts disagree.
+static bool is_sound(const pgc_piece *piece, size_t bytes) {
+  return piece->segments > 0 && piece->rows >= (piece->carry_in || piece->carry_out) &&
+         bytes <= PGC_SLOT_BYTES;
 }
 
 void pgc_find_piece(const pgc_cutting *cutting, int64_t index, pgc_piece *piece) {
@@ -198,7 +206,8 @@ void pgc_find_piece(const pgc_cutting *cutting, int64_t index, pgc_piece *piece)
   const pgc_rect lanes = {outer, piece->outers, column, piece->columns};
   for (pgc_role role = 0; role < PGC_OPERANDS; role++)
     piece->rect[role] = find_rect(cutting, piece, cutting->spread[role], lanes);
-  lay_out(cutting, piece);
+  const size_t end = lay_out(cutting, piece);
+  if (cutting->form == PGC_OFFSETS && !is_sound(piece, end)) *piece = (pgc_piece){0};
   for (pgc_role role = PGC_OUT; job->reduce && piece->carry_out && pgc_is_output(role); role++)
     if (cutting->spread[role] != PGC_ABSENT) piece->rect[role].rows--;
 }
