@@ -6,7 +6,7 @@ import re
 # of two inlined copies of a combine function did the work.
 OPTIONS = ["-std=c++17", "--fmad=false"]
 
-_KEY = re.compile(r"(\w+) (\w+) (\w+) ((?:[\w<>,]|\(\d+\))+)", re.ASCII)
+_KEY = re.compile(r"(\w+) (\w+) (\w+) ([\w<>,:-]+)", re.ASCII)
 
 
 def source_of(key: str) -> str:
