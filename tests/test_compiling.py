@@ -75,7 +75,7 @@ def test_flat_sums_compile_nothing(run):
 
         for route in (Route("staged", "cuda"), ResidentRoute()):
             for dtype in ("float32", "float64", "int32", "int64"):
-                for n in (1024, {30_000 if EMULATED else 2**25}):
+                for n in (1024, {30_000 if EMULATED else 3_000_000}):
                     a = np.ones(n, dtype)
                     assert route.inclusive_sum(a)[-1] == route.reduce(a) == n
                     assert route.exclusive_sum(a)[0] == 0
@@ -256,7 +256,7 @@ def test_the_compilers_message_reaches_the_caller(run, headers):
 def test_headers_that_change_under_a_process_are_not_cached(run, cache, headers):
     script = f"""
         _kernels.HEADERS = {str(headers)!r}
-        before_compile = lambda: open(f"{headers}/pygpucoll/ops/max.h", "a").write("\\\\n")
+        before_compile = lambda: open(f"{headers}/pygpucoll/ops/max.h", "a").write("// more")
         print(failure_of(scan))
     """
     assert "restart" in run(script)

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from emulator.build import buildlib
 from routes import run_python
@@ -18,7 +19,8 @@ pytestmark = [
     pytest.mark.large,
     pytest.mark.skipif(not _core.CUDA_RUNTIME, reason="this build has no CUDA support"),
 ]
-KEY = buildlib()[1].prebuilt_keys()[0]
+PREBUILT = buildlib()[1].prebuilt_keys()
+KEY = PREBUILT[0]
 
 
 def test_machine_code_or_ptx_for_a_gpu_that_is_newer_than_nvrtc():
@@ -60,6 +62,16 @@ def test_the_common_calls_keys_are_listed_without_starting_cuda():
     assert KEY in keys
     assert keys == common_keys()
     assert pygpucoll.reduce([1, 2]) == 3  # calls run again afterwards
+
+
+def test_the_prebuilt_keys_are_still_those_of_the_flat_sums():
+    def flat_sums():
+        for dtype in ("float32", "float64", "int32", "int64"):
+            for function in (pygpucoll.inclusive_sum, pygpucoll.exclusive_sum, pygpucoll.reduce):
+                function(np.empty(2**25, dtype))
+
+    keys = list(dict.fromkeys(_core.list_kernels(flat_sums)))
+    assert set(keys) <= set(PREBUILT), "prebuilt.txt should hold:\n" + "\n".join(keys)
 
 
 @pytest.fixture

@@ -10,6 +10,14 @@ import sys
 from pathlib import Path
 from typing import Any
 
+# Those that nvcc does not share, and the first release of ours that has each.
+_OPTIONS = {
+    "-default-device": (12, 0),  # or it takes generic lambdas for host code
+    "--modify-stack-limit=false": (12, 0),  # or it changes the whole process's while it runs
+    "--minimal": (12, 4),  # no textures or launches from the GPU, so a quicker start
+    "--no-cache": (12, 9),  # its own, which would start CUDA and keep a second copy
+}
+
 
 def requirement(major: int) -> str:
     """The wheel for a build by that CUDA. Code from a later one could be too new for the driver.
@@ -24,7 +32,7 @@ class Nvrtc:
         self.path = path
         with open(path, "rb") as file:
             # Its size and ELF headers tell one build from another, wherever it is installed.
-            self.identity = (os.fstat(file.fileno()).st_size, file.read(4096))
+            self.identity = (os.fstat(file.fileno()).st_size, file.read(4096), _OPTIONS)
 
     @classmethod
     def find(cls, major: int) -> "Nvrtc":
@@ -82,13 +90,7 @@ class Nvrtc:
         target = max((number for number in known if number <= architecture), default=architecture)
         native = target == architecture
         options = [*options, f"-arch={'sm' if native else 'compute'}_{target}"]
-        options.append("-default-device")  # or it takes generic lambdas for host code
-        # By default it changes the whole process's stack limit while it runs.
-        options.append("--modify-stack-limit=false")
-        if self.version() >= (12, 4):
-            options.append("--minimal")  # no textures or launches from the GPU, so a quicker start
-        if self.version() >= (12, 9):
-            options.append("--no-cache")  # its own, which would start CUDA and keep a second copy
+        options += [option for option, since in _OPTIONS.items() if self.version() >= since]
         program = ctypes.c_void_p()
         self._call(
             "nvrtcCreateProgram", ctypes.byref(program), source.encode(), b"kernel", 0, None, None
