@@ -120,7 +120,7 @@ def build_compiler():
 
     # Warnings are left to the linter. Most of a kernel's time would go on parsing <cmath>.
     command = ["g++", "-std=c++17", "-fPIC", "-fvisibility=hidden", "-pipe", "-w", *WATCHED, *DEBUG]
-    command.append(f"-I{ROOT}/tests/emulator/include")
+    command += ["-fno-asynchronous-unwind-tables", "-gz", f"-I{ROOT}/tests/emulator/include"]
     steps = []
     for kernel in (ROOT / "pygpucoll/include/pygpucoll/kernels").glob("*.cuh"):
         header = home / "precompiled" / f"{kernel.stem}.h"
@@ -129,7 +129,7 @@ def build_compiler():
         )
         steps.append([*command, f"-I{ROOT}/pygpucoll/include", header, "-o", f"{header}.gch"])
     # A kernel needs only the library of that name, which is the extension and is already loaded.
-    link = ["-shared", "-nostdlib", "-Wl,--no-as-needed,-z,noseparate-code"]
+    link = ["-shared", "-nostdlib", "-Wl,--no-as-needed,--discard-all,-z,noseparate-code"]
     steps.append(["gcc", *link, f"-Wl,-soname,{SONAME}", "-xc", os.devnull, "-o", home / SONAME])
     words = ",".join(f'"{word}"' for word in [*command, *link])
     source = "tests/emulator/compiler/nvrtc.cpp"
