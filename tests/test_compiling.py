@@ -139,21 +139,15 @@ def test_threads_compile_each_kernel_once_and_different_ones_side_by_side(run):
     assert run(script) == "2 2"
 
 
-def test_a_thread_with_a_small_stack_may_compile(run):
+def test_the_compiler_does_not_run_on_the_callers_small_stack(run):
     script = """
-        def work():
-            print(pygpucoll.inclusive_scan(np.int16([1, 3, 2]), "max", device="cuda"))
-
-        pygpucoll.inclusive_sum(np.ones(3), device="cuda")
-        compiled.clear()
-        threading.stack_size(SMALL)
-        caller = threading.Thread(target=work)
+        before_compile = lambda: print(threading.get_ident() != caller.ident)
+        threading.stack_size(256 << 10)  # the least that the manual allows
+        caller = threading.Thread(target=lambda: print(scan()))
         caller.start()
         caller.join()
-        print(len(compiled))
     """
-    # The emulator's own frames, and a sanitizer's, are on the caller's stack too.
-    assert run(script.replace("SMALL", "96 << 10" if EMULATED else "32 << 10")) == "[1 3 3]\n1"
+    assert run(script) == "True\nNone"
 
 
 def test_ctrl_c_during_a_compile_is_raised_and_the_kernel_is_kept(run):

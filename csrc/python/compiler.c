@@ -1,5 +1,5 @@
-// Each request runs on a new thread while the one that asked waits. That one may have a stack of
-// 32 KiB, far too small for a compiler; and if it is the main thread, Python would run signal
+// Each request runs on a new thread while the one that asked waits. That one may have a stack
+// that is far too small for a compiler; and if it is the main thread, Python would run signal
 // handlers on it in the middle of a job.
 #include "python/compiler.h"
 
