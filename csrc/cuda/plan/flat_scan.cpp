@@ -10,7 +10,6 @@ namespace {
 bool make_dense(Operand &operand, const pgc_dim &along) {
   if (!operand.by_row()) return true;
   operand.way = DENSE;
-  operand.aligned = true;
   return along.stride[operand.role] == operand.size && operand.size <= 16 &&
          is_power_of_two(operand.size);
 }

@@ -18,6 +18,9 @@ struct Op : Definition {
 
   PGC_CONSTANT bool has(unsigned trait) { return (OP_TRAITS & trait) != 0; }
 
+  // Unrolling a loop of its steps would cost more in code and registers than it saves.
+  static constexpr bool IS_BULKY = (OP_TRAITS & PGC_HEAVY) != 0 || sizeof(Acc) > 16;
+
   __device__ __forceinline__ Acc operator()(Acc earlier, Acc later) const {
     return combine(earlier, later);
   }

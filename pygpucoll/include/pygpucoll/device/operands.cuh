@@ -27,6 +27,7 @@ struct Array {
   static constexpr Way WAY = WAY_;
   static constexpr int DIMS = DIMS_, SIZE = pgc_size_of(TYPE);
   static constexpr bool ALIGNED = ALIGNED_;
+  static constexpr int GRAIN = ALIGNED ? alignment_of(SIZE) : 1;  // divides every address
   static constexpr bool BY_ROW = WAY < BY_LANE;
 
   static __device__ __forceinline__ int64_t row_offset(const View &view, int64_t row) {

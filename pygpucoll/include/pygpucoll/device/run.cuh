@@ -66,8 +66,7 @@ struct Run {
   template <bool WRITES, class Visit>
   __device__ __forceinline__ void each(int begin, int end, const unsigned *bitmap, Visit visit) {
     // Reading several rows before any is written lets their steps overlap.
-    constexpr bool LONG = Op::has(PGC_HEAVY) || sizeof(Acc) > 16;
-    constexpr int PACKS = LONG || WIDTH >= 4 ? 1 : 4 / WIDTH, BATCH = PACKS * WIDTH;
+    constexpr int PACKS = Op::IS_BULKY || WIDTH >= 4 ? 1 : 4 / WIDTH, BATCH = PACKS * WIDTH;
     int row = begin;
     if constexpr (WIDTH > 1) {
 #pragma unroll 1

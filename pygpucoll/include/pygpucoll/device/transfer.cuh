@@ -1,6 +1,6 @@
 // Moves a range of bytes between global and shared memory, 16 at a time whatever the alignment.
 // All TEAM threads of a warp or block call, each with its rank. No global byte outside the range is
-// touched.
+// touched. GRAIN divides both addresses.
 #pragma once
 
 #include "pygpucoll/device/basics.cuh"
@@ -29,13 +29,13 @@ __device__ __forceinline__ uint4 read_vector(const char *from, unsigned misalign
 
 // A copy as the aligned vectors of its destination, from `begin` to `end`, and the bytes that those
 // leave at either side.
-template <int TEAM>
+template <int TEAM, int GRAIN>
 struct Split {
   unsigned misalignment;  // of the source of each vector
   int begin, end;
 
   __device__ Split(const char *to, const char *from, int bytes)
-      : misalignment((low_bits(from) - low_bits(to)) % 16) {
+      : misalignment((low_bits(from) - low_bits(to)) & (16 - GRAIN)) {
     // What read_vector reads around a vector must lie within the range.
     const int before = static_cast<int>(misalignment), after = -before & 15;
     begin = static_cast<int>(-low_bits(to) % 16);
@@ -56,14 +56,14 @@ struct Split {
 };
 
 // The team owes a finish_copies() and a barrier before it reads `to`.
-template <int TEAM>
+template <int TEAM, int GRAIN>
 __device__ __forceinline__ void load_bytes(char *to, const char *from, int bytes, int rank) {
-  const Split<TEAM> split(to, from, bytes);
+  const Split<TEAM, GRAIN> split(to, from, bytes);
   if (split.misalignment == 0) {
 #pragma unroll 1
     for (int at = split.first_of(from, rank); at < split.end; at += 16 * TEAM)
       start_copy<16>(to + at, from + at);
-  } else if (split.misalignment % 4 == 0) {
+  } else if (GRAIN >= 4 || split.misalignment % 4 == 0) {
 #pragma unroll 1
     for (int at = split.begin + 4 * rank; at < split.end; at += 4 * TEAM)
       start_copy<4>(to + at, from + at);
@@ -76,9 +76,9 @@ __device__ __forceinline__ void load_bytes(char *to, const char *from, int bytes
 }
 
 // The team owes a barrier between writing `from` and this.
-template <int TEAM>
+template <int TEAM, int GRAIN>
 __device__ __forceinline__ void store_bytes(char *to, const char *from, int bytes, int rank) {
-  const Split<TEAM> split(to, from, bytes);
+  const Split<TEAM, GRAIN> split(to, from, bytes);
   const int first = split.first_of(to, rank);
   if (split.misalignment == 0) {
 #pragma unroll 2

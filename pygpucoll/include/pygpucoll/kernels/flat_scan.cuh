@@ -48,7 +48,7 @@ struct flat_scan {
 
     // Warp 0 has nothing before it, and folds all the warps for the tile's total.
     Acc folded = op.identity();
-#pragma unroll(Op::has(PGC_HEAVY) || sizeof(Acc) > 16 ? 1 : WARPS)
+#pragma unroll(Op::IS_BULKY ? 1 : WARPS)
     for (int i = 0; i < WARPS; i++) {
       if (i < warp || warp == 0) folded = op(folded, shared.warp_total[i]);
     }
@@ -94,7 +94,7 @@ struct flat_scan {
         const int plane = next_plane(In::SIZE);
         if (I == 0) out_plane[0] = plane;
         run.in[I] = run.column_of(plane, In::SIZE, part_size);
-        load_bytes<32>(shared_at<char>(plane), data + first * In::SIZE, count * In::SIZE, lane);
+        load_bytes<32, In::GRAIN>(shared_at<char>(plane), data + first * In::SIZE, count * In::SIZE, lane);
         if (job.prefetch_tiles && later >= 0 && later + tile_size <= job.size)
           prefetch_bytes(data + later * In::SIZE, tile_size * In::SIZE);
       } else {
@@ -134,8 +134,9 @@ struct flat_scan {
     __syncwarp();
 
     repeat<Store::COUNT>([&](auto index) {
-      constexpr int I = decltype(index)::VALUE, SIZE = Store::template Out<I>::SIZE;
-      store_bytes<32>(job.out[I] + first * SIZE, shared_at<char>(out_plane[I]), count * SIZE, lane);
+      constexpr int I = decltype(index)::VALUE;
+      using Out = typename Store::template Out<I>;
+      store_bytes<32, Out::GRAIN>(job.out[I] + first * Out::SIZE, shared_at<char>(out_plane[I]), count * Out::SIZE, lane);
     });
   }
 };

@@ -47,7 +47,7 @@ struct Exchange {
     const int skipped = 31 - __clz(static_cast<int>(heads | 1));
     const Acc *next = level.totals + (band * BAND + skipped) * columns + column;
     Acc total = Op::identity();
-#pragma unroll(Op::has(PGC_HEAVY) || sizeof(Acc) > 16 ? 1 : 4)
+#pragma unroll(Op::IS_BULKY ? 1 : 4)
     for (int i = skipped; i < count; i++, next += columns) total = Op::combine(total, *next);
     return {total, heads != 0};
   }

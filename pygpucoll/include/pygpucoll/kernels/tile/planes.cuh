@@ -133,20 +133,17 @@ struct Mover {
         if (held.place.exists) held.thing = Bytes::read(held.place.global);
         return held;
       };
-      in_batches < ALIGNED &&BYTES<4 ? BATCH : 1>(
-                       first, end, step, read,
-                       [](int, const Held &held) {
-                         if (held.place.exists)
-                           *reinterpret_cast<decltype(held.thing) *>(held.place.shared) =
-                               held.thing;
-                       });
+      constexpr bool IS_NARROW = ALIGNED && BYTES < 4;
+      in_batches<IS_NARROW ? BATCH : 1>(first, end, step, read, [](int, const Held &held) {
+        if (held.place.exists) *reinterpret_cast<decltype(held.thing) *>(held.place.shared) = held.thing;
+      });
     }
   }
 
   // The block owes a finish_copies() and a barrier before it reads the plane.
   __device__ __forceinline__ void load() const {
     if constexpr (Operand::WAY == DENSE) {
-      load_bytes<THREADS>(corner, view.data + first_row * pitch, rows * pitch, thread);
+      load_bytes<THREADS, Operand::GRAIN>(corner, view.data + first_row * pitch, rows * pitch, thread);
     } else if constexpr (Operand::WAY == ROWS) {
       each_vector<false>([](const char *from, char *to) { start_copy<16>(to, from); });
       if (plane.ragged)
@@ -182,10 +179,10 @@ struct Mover {
   // The block owes a barrier between writing the plane and this.
   __device__ __forceinline__ void store() const {
     if constexpr (Operand::WAY == DENSE) {
-      store_bytes<THREADS>(view.data + first_row * pitch, corner, rows * pitch, thread);
+      store_bytes<THREADS, Operand::GRAIN>(view.data + first_row * pitch, corner, rows * pitch, thread);
     } else if constexpr (Operand::WAY == ROWS) {
       each_vector<true>([](char *to, const char *from) {
-        *reinterpret_cast<uint4 *>(to) = read_vector(from, low_bits(from) % 16);
+        *reinterpret_cast<uint4 *>(to) = read_vector(from, low_bits(from) & (16 - Operand::GRAIN));
       });
       if (!plane.ragged || (follows_another() && precedes_another())) return;
 #pragma unroll 1
