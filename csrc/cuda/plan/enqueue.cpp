@@ -22,7 +22,7 @@ void enqueue(Sequence &sequence, const pgc_job &job, Carry carry, const pgc_chec
 
   const Segments segments = prepare_segments(sequence, job, check);
   const bool has_results = has_lanes && segments.offsets.count.value > 0;
-  if (has_results && has_rows) return enqueue_tile_scan(sequence, job, segments, carry);
+  if (has_results && has_rows) return enqueue_tiles(sequence, job, segments, carry);
   cut_offsets(sequence, segments);
   if (has_results && job.reduce) enqueue_short_lanes(sequence, job, carry, segments.first_bad);
 }

@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "cuda/compile/kernels.h"
-#include "pygpucoll/kernels/tile_scan.h"
+#include "pygpucoll/kernels/tile/job.h"
 
 namespace pgc {
 

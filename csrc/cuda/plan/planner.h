@@ -43,7 +43,7 @@ bool suits_short_lanes(const pgc_job &job, int multiprocessors);
 void enqueue_short_lanes(Sequence &sequence, const pgc_job &job, Carry carry,
                          const uint64_t *first_bad);
 
-// tile_scan.cpp
-void enqueue_tile_scan(Sequence &sequence, const pgc_job &job, Segments segments, Carry carry);
+// tiles.cpp
+void enqueue_tiles(Sequence &sequence, const pgc_job &job, Segments segments, Carry carry);
 
 }  // namespace pgc

@@ -3,12 +3,12 @@
 namespace pgc {
 namespace {
 
-bool has_contiguous_rows(const TileScan &job, const Operand &operand) {
+bool has_contiguous_rows(const TileJob &job, const Operand &operand) {
   return operand.aligned && operand.columns.count <= 1 &&
          (job.columns == 1 || operand.columns.stride() == operand.size);
 }
 
-bool is_dense(const TileScan &job, const Operand &operand) {
+bool is_dense(const TileJob &job, const Operand &operand) {
   return has_contiguous_rows(job, operand) && job.tile_columns == job.columns &&
          operand.rows.count <= 1 &&
          (job.rows == 1 || operand.rows.stride() == job.columns * operand.size);
@@ -23,16 +23,17 @@ bool keeps_grid(const AxisList &rows) {
   return true;
 }
 
-bool is_ragged(const TileScan &job, const Operand &operand) {
+bool is_ragged(const TileJob &job, const Operand &operand) {
   const int64_t widths = job.columns | job.tile_columns | job.overlap;
   return (operand.address() | operand.rows.offset_bits() | widths * operand.size) % 16 != 0;
 }
 
-Way way_of(const TileScan &job, const Operand &operand, bool is_input) {
+Way way_of(const TileJob &job, const Operand &operand, bool is_input) {
   if (is_dense(job, operand)) return DENSE;
   if (job.columns == 1 || !has_contiguous_rows(job, operand) ||
       (is_input && !keeps_grid(operand.rows)))
     return ELEMENTS;
+  if (job.tile_columns * operand.size > 16 * THREADS) return ELEMENTS;
   const bool is_long = job.tile_columns * operand.size >= tuning::SHORTEST_RAGGED_ROW_BYTES;
   return is_long || !is_ragged(job, operand) ? ROWS : ELEMENTS;
 }
@@ -49,7 +50,7 @@ int64_t span_of(const AxisList &list, int64_t bytes) {
   return bytes;
 }
 
-Fetch fetch_of(const TileScan &job, const Operand &operand) {
+Fetch fetch_of(const TileJob &job, const Operand &operand) {
   const int64_t row_bytes = span_of(operand.columns, operand.size);
   if (!row_bytes) return Fetch::NOTHING;
   if (job.tile_columns == job.columns && span_of(operand.rows, row_bytes)) return Fetch::SPAN;
@@ -57,7 +58,7 @@ Fetch fetch_of(const TileScan &job, const Operand &operand) {
 }
 
 // A plane holds one of each element of `size` bytes, or just one of those that are all alike.
-Plane plane_of(const TileScan &job, const Operand &operand, int size) {
+Plane plane_of(const TileJob &job, const Operand &operand, int size) {
   const bool is_first = operand.role == PGC_IN || operand.role == PGC_OUT;
   const int columns = is_first || operand.columns.varies() ? job.tile_columns : 1;
   Plane plane = {};
@@ -65,6 +66,7 @@ Plane plane_of(const TileScan &job, const Operand &operand, int size) {
   plane.pitch = operand.by_row() || operand.rows.varies() ? columns * size : 0;
   if (operand.way == ROWS) {
     plane.neighbours = divisor32(plane.pitch / 16);
+    plane.down = THREADS / plane.neighbours.value;
     plane.pitch += static_cast<int>(operand.rows.stride() - plane.pitch) & 15;
     plane.ragged = is_ragged(job, operand);
     return plane;
@@ -78,7 +80,7 @@ Plane plane_of(const TileScan &job, const Operand &operand, int size) {
 }
 
 // Neither may have a pitch that the other cannot.
-void share_plane(TileScan &job, Operand &in, Operand &out) {
+void share_plane(TileJob &job, Operand &in, Operand &out) {
   const int dense_pitch = job.tile_columns * in.size;
   if (out.way == DENSE && in.way == ROWS && (in.rows.stride() - dense_pitch) % 16 != 0) {
     // Narrow elements cannot be copied without waiting for them.
@@ -92,7 +94,7 @@ void share_plane(TileScan &job, Operand &in, Operand &out) {
 
 }  // namespace
 
-void choose_planes(TileScan &job, Layout &layout) {
+void choose_planes(TileJob &job, Layout &layout) {
   const bool scans = !layout.job.reduce;
   for (Operand &input : layout.inputs()) {
     if (input.by_row()) input.way = way_of(job, input, true);

@@ -7,7 +7,7 @@
 namespace pgc {
 
 // Sets the planes, and the `way` of each operand that has a value for each row.
-void choose_planes(TileScan &job, Layout &layout);
+void choose_planes(TileJob &job, Layout &layout);
 
 // Whether the first output takes the place of the first input.
 inline bool shares_plane(const Layout &layout) {

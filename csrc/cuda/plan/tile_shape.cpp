@@ -8,7 +8,7 @@ namespace {
 // Rows are numbered in 16 bits.
 constexpr int MOST_TILE_ROWS = 65000;
 
-int pack_width(const TileScan &job, Layout &layout) {
+int pack_width(const TileJob &job, Layout &layout) {
   if (job.columns > 1) return 0;
   int sizes = layout.largest_input();
   for (const Operand &output : layout.outputs())
@@ -16,7 +16,7 @@ int pack_width(const TileScan &job, Layout &layout) {
   return is_power_of_two(layout.in[0].size) && is_power_of_two(sizes) ? std::max(16 / sizes, 1) : 1;
 }
 
-int resident_blocks(const TileScan &job, const Layout &layout) {
+int resident_blocks(const TileJob &job, const Layout &layout) {
   if (layout.accumulator_bytes >= 32) return tuning::WIDE_TILE_BLOCKS;
   if (layout.input_bytes() > layout.in[0].size) return tuning::ZIPPED_TILE_BLOCKS;
   const bool is_light = layout.job.reduce && job.columns == 1 && layout.accumulator_bytes <= 8;
@@ -25,7 +25,7 @@ int resident_blocks(const TileScan &job, const Layout &layout) {
 
 }  // namespace
 
-TileShaper::TileShaper(TileScan &job, Layout &layout, const Sequence &sequence)
+TileShaper::TileShaper(TileJob &job, Layout &layout, const Sequence &sequence)
     : width(pack_width(job, layout)),
       blocks(resident_blocks(job, layout)),
       job_(job),
@@ -33,7 +33,15 @@ TileShaper::TileShaper(TileScan &job, Layout &layout, const Sequence &sequence)
       size_(layout.job.reduce ? layout.in[0].size : layout.out[0].size),
       pack_rows_(std::max(width, 1)),
       shared_bytes_(sequence.shared_bytes(blocks)),
-      wanted_tiles_(int64_t{sequence.multiprocessors()} * tuning::TILES_PER_MULTIPROCESSOR) {}
+      wanted_tiles_(int64_t{sequence.multiprocessors()} * tuning::TILES_PER_MULTIPROCESSOR),
+ wave_(int64_t{sequence.multiprocessors()} * blocks) {}
+
+int TileShaper::stretch() const {
+  if (!layout_.job.reduce) return 1;
+  const int64_t strips = divide_up(job_.columns, job_.tile_columns);
+  const int64_t waves = divide_up(divide_up(tiles(), tuning::LONGEST_STRETCH) * strips, wave_);
+  return static_cast<int>(divide_up(tiles(), std::max<int64_t>(waves * wave_ / strips, 1)));
+}
 
 int TileShaper::choose() {
   if (!try_whole_lanes()) span_tiles();
@@ -50,7 +58,7 @@ int TileShaper::log_width() const {
   if (job_.columns == 1) return 5;
   int log = 0;
   while (log < 5 && job_.tile_columns << (log + 1) <= THREADS &&
-         !reaches(1 << 2 * log, tuning::FULL_REACH))
+         (layout_.job.reduce || !reaches(1 << 2 * log, tuning::FULL_REACH)))
     log++;
   return log;
 }
@@ -59,14 +67,16 @@ int TileShaper::watched_groups() const {
   const int lanes = 1 << log_width(), bytes = layout_.accumulator_bytes;
   const int most = std::min(lanes * groups_per_lane(bytes), MOST_WATCHED);
   int watched = std::min(lanes, bytes > 8 ? MOST_WATCHED / 2 : MOST_WATCHED);
-  while (watched < most && !reaches(watched * lanes, tuning::FULL_REACH)) watched *= 2;
+  while (watched < most && (layout_.job.reduce || !reaches(watched * lanes, tuning::FULL_REACH))) watched *= 2;
   return watched;
 }
 
-// Whether looking so far back in each strip spans that many tiles in all, or else half a lane.
+// Whether looking so far back in each strip spans that many tiles in all, or else half the
+// average segment.
 bool TileShaper::reaches(int64_t back, int tiles) const {
+  back *= stretch();
   return back * divide_up(job_.columns, job_.tile_columns) >= tiles ||
-         2 * back * job_.tile_rows >= job_.offsets.n.value;
+         2 * back * job_.tile_rows >= job_.offsets.n.value / (layout_.job.reduce ? job_.offsets.count.value : 1);
 }
 
 bool TileShaper::looks_far_enough() const {
@@ -126,7 +136,7 @@ int TileShaper::lay_out() {
   job_.words = static_cast<int>((rows + 2 * pack_rows_) / 32 + 2);
   job_.memory.runs = take(job_.runs * totals);
   job_.memory.bands = take(divide_up(job_.runs, BAND) * totals);
-  job_.memory.before = take(job_.chained || carries() ? 2 * totals : 0);
+  job_.memory.columns = take(job_.chained || carries() || reduces ? 2 * totals : 0);
   job_.memory.bitmap = take(4 * job_.words);
   job_.memory.ranks = take(segment_bytes_ ? 2 * job_.words : 0);
   job_.memory.planes = take(0);
@@ -208,7 +218,7 @@ void TileShaper::span_tiles() {
   job_.chained = true;
   // The widest strips that leave the block enough threads to look back in all columns at once.
   const int doublings =
-      is_ragged() + (job_.columns >= tuning::MANY_COLUMNS) - (layout_.accumulator_bytes > 8);
+      is_ragged() + (job_.columns >= tuning::MANY_COLUMNS) - (layout_.accumulator_bytes > 8) + tuning::XD*layout_.job.reduce;
   const int strip_bytes = tuning::STRIP_BYTES << std::max(doublings, 0);
   int most = job_.columns <= tuning::WIDEST_CONTIGUOUS
                  ? THREADS
@@ -221,7 +231,7 @@ void TileShaper::span_tiles() {
     job_.tile_rows -= pack_rows_ - 1;  // a cut may fall within a pack
   } else {
     // As many tiles as that, but of even heights.
-    fits((divide_up(units(), positions() * job_.runs * pack_rows_) | 1) * pack_rows_);
+    fits((divide_up(units(), tiles() * job_.runs * pack_rows_) | 1) * pack_rows_);
   }
   job_.chained = positions() > 1;
 }

@@ -1,4 +1,4 @@
-// Chooses the shape of the tiled scan's tiles, and their room in shared memory.
+// Chooses the shape of the tiled kernels' tiles, and their room in shared memory.
 #pragma once
 
 #include "cuda/plan/operands.h"
@@ -8,12 +8,17 @@ namespace pgc {
 class TileShaper {
  public:
   // Needs the job's sizes, segments and carry, and operands that have been placed.
-  TileShaper(TileScan &job, Layout &layout, const Sequence &sequence);
+  TileShaper(TileJob &job, Layout &layout, const Sequence &sequence);
 
   // Sets the rest of the job's geometry, and its planes. Returns the bytes of shared memory.
   int choose();
 
-  int64_t positions() const { return divide_up(units(), job_.tile_rows); }
+  // Down a strip.
+  int64_t tiles() const { return divide_up(units(), job_.tile_rows); }
+  int64_t positions() const { return divide_up(tiles(), stretch()); }
+
+  // How many tiles a block takes: as many as still fill the GPU with whole waves of blocks.
+  int stretch() const;
 
   // The look-back's width: enough to reach across the tiles that are under way.
   int log_width() const;
@@ -42,11 +47,11 @@ class TileShaper {
   bool try_whole_lanes();
   void span_tiles();
 
-  TileScan &job_;
+  TileJob &job_;
   Layout &layout_;
   const int size_;  // of the elements that strips are to suit: a scan's output, or else the input
   const int pack_rows_, shared_bytes_;
-  const int64_t wanted_tiles_;
+  const int64_t wanted_tiles_, wave_;
   int row_bytes_ = 0, segment_bytes_ = 0;  // in shared memory
 };
 

@@ -17,7 +17,10 @@ constexpr int WIDE_TILE_BLOCKS = 2;       // accumulators of 32 bytes or more ne
 constexpr int PREFETCH_TILES = 64;
 constexpr int PREFETCH_COLUMN_TILES = 96;     // but not for the larger tiles of several inputs
 constexpr int PREFETCH_WIDENING_TILES = 192;  // their inputs are small
-constexpr int PREFETCH_REDUCTION_TILES = 256;
+
+constexpr int XD = 1;
+// The most tiles that a block of a reduction takes.
+constexpr int LONGEST_STRETCH = 16;
 
 // Small arrays get smaller tiles, down to this many for each multiprocessor. One block does a scan
 // alone up to this many packs, or in the tiled scan rows, for each thread.

@@ -114,7 +114,7 @@ struct LookBack {
   const int64_t group = position >> log_width;
   const bool closes_group = place == width - 1;
 
-  // Tells later tiles what this one knows by itself. finish() must follow.
+  // Tells later tiles what this one knows by itself.
   __device__ void begin() const {
     if (!closes_group) announce(tile_at(position), total, has_head);
     if (closes_group && has_head) announce(group_at(group), total, true);
@@ -126,7 +126,8 @@ struct LookBack {
 
   // `start` comes before the first tile. A tile that does not want the result only does its duty to
   // later ones.
-  __device__ Before<Acc> finish(Acc start, bool wanted) const {
+  __device__ Before<Acc> run(Acc start, bool wanted) const {
+    begin();
     const bool owes_group = closes_group && !has_head;
     Before<Acc> before = {op.identity(), op.identity()};
     if (!wanted && !owes_group) return before;

@@ -14,7 +14,7 @@ template <class Op, bool SERIAL = Op::has(PGC_SERIAL)>
 struct Running {
   using Acc = typename Op::Acc;
   Acc before[4], local;
-  bool restarted = false;
+  int restarted = 0;  // the compiler would pack and unpack a bool
 
   __device__ Running(Acc a, Acc b, Acc c, Acc d)
       : before{a, b, c, d}, local(SERIAL ? Op::identity() : onto(a, b, c, d)) {}
@@ -25,7 +25,7 @@ struct Running {
 
   __device__ void restart(Acc start) {
     local = start;
-    restarted = true;
+    restarted = 1;
   }
 
   __device__ Acc total() const {
@@ -62,22 +62,37 @@ struct Run {
   }
 
   // Calls visit(row, its bit in `bitmap`) for each row, with `items` set. If WRITES, the
-  // accumulator that it returns becomes the row's outputs. There need be no bitmap.
+  // accumulator that it returns becomes the row's outputs. Without `has_bits`, none is set: then the
+  // loop is leaner, and the warp should agree on that.
   template <bool WRITES, class Visit>
-  __device__ __forceinline__ void each(int begin, int end, const unsigned *bitmap, Visit visit) {
+  __device__ __forceinline__ void each(int begin, int end, bool has_bits, const unsigned *bitmap, Visit visit) {
     // Reading several rows before any is written lets their steps overlap.
     constexpr int PACKS = Op::IS_BULKY || WIDTH >= 4 ? 1 : 4 / WIDTH, BATCH = PACKS * WIDTH;
     int row = begin;
+    const auto single = [&] {
+      batch<1, 1, WRITES>(row, has_bits ? bitmap[row >> 5] >> (row & 31) : 0, visit);
+    };
     if constexpr (WIDTH > 1) {
 #pragma unroll 1
-      for (; row % WIDTH != 0 && row < end; row++) batch<1, 1, WRITES>(row, bitmap, visit);
+      for (; row % WIDTH != 0 && row < end; row++) single();
     }
+    if (has_bits) {
 #pragma unroll 1
-    for (; row + BATCH <= end; row += BATCH) batch<WIDTH, PACKS, WRITES>(row, bitmap, visit);
+      for (; row + BATCH <= end; row += BATCH)
+        batch<WIDTH, PACKS, WRITES>(row, PACKS > 1 ? bits_from(bitmap, row) : bitmap[row >> 5] >> (row & 31), visit);
+    } else {
+#pragma unroll 1
+      for (; row + BATCH <= end; row += BATCH) batch<WIDTH, PACKS, WRITES>(row, 0, visit);
+    }
     if constexpr (BATCH > 1) {
 #pragma unroll 1
-      for (; row < end; row++) batch<1, 1, WRITES>(row, bitmap, visit);
+      for (; row < end; row++) single();
     }
+  }
+
+  template <bool WRITES, class Visit>
+  __device__ __forceinline__ void each(int begin, int end, Visit visit) {
+    each<WRITES>(begin, end, false, nullptr, visit);
   }
 
   __device__ void write(int row, Acc total) const {
@@ -102,10 +117,7 @@ struct Run {
   }
 
   template <int SIZE, int PACKS, bool WRITES, class Visit>
-  __device__ __forceinline__ void batch(int first, const unsigned *bitmap, Visit &visit) {
-    const unsigned bits = !bitmap     ? 0
-                          : PACKS > 1 ? bits_from(bitmap, first)
-                                      : bitmap[first >> 5] >> (first & 31);
+  __device__ __forceinline__ void batch(int first, unsigned bits, Visit &visit) {
     typename Load::template Packs<SIZE> packs[PACKS];
     repeat<Load::COUNT>([&](auto index) {
       constexpr int I = decltype(index)::VALUE;

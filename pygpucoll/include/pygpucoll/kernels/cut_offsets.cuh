@@ -61,20 +61,24 @@ struct cut_offsets {
                                                            int64_t guess) {
     int64_t ended = clamp<int64_t>((units - job.rows) / job.weight, 0, job.segments);
     int64_t most = clamp<int64_t>(units / job.weight, 0, job.segments);
-    const auto probe = [&](int64_t middle) {
-      if (middle <= ended || middle > most) return;
-      if (start_of(job.offsets, middle) + middle * job.weight <= units) {
-        ended = middle;
-      } else {
-        most = middle - 1;
+    // Several probes are in flight at once, since the search is bound by latency.
+    constexpr int PROBES = 6;
+    int64_t middle[PROBES] = {guess - 512, guess - 32, guess - 2, guess + 2, guess + 32, guess + 512};
+    while (ended < most) {
+      bool within[PROBES];
+#pragma unroll
+      for (int i = 0; i < PROBES; i++) {
+        middle[i] = clamp(middle[i], ended + 1, most);
+        within[i] = start_of(job.offsets, middle[i]) + middle[i] * job.weight <= units;
       }
-    };
-#pragma unroll 1
-    for (int distance = 2; distance <= 512; distance *= 16) {
-      probe(guess - distance);
-      probe(guess + distance);
+#pragma unroll
+      for (int i = 0; i < PROBES; i++) {
+        if (middle[i] > most) break;
+        if (middle[i] > ended) (within[i] ? ended : most) = middle[i] - !within[i];
+      }
+#pragma unroll
+      for (int i = 0; i < PROBES; i++) middle[i] = ended + 1 + (most - ended) / (PROBES + 1) * (i + 1) + (most - ended <= PROBES ? i : 0);
     }
-    while (ended < most) probe(most - (most - ended) / 2);
     return ended;
   }
 

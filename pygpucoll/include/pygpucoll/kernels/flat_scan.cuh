@@ -56,8 +56,7 @@ struct flat_scan {
       const Acc start = job.carry.in ? *static_cast<const Acc *>(job.carry.in)
                                      : Load::template start<Op>(job.initial, job.initial.data);
       const LookBack<Op, SERIAL> look_back = {job.chain, 5, position, 0, true, folded, false};
-      look_back.begin();
-      const Before<Acc> before = look_back.finish(start, true);
+      const Before<Acc> before = look_back.run(start, true);
       if (lane == 0) shared.before = before;
       if (lane == 0 && job.carry.out && position + 1 == job.chain.positions)
         *static_cast<Acc *>(job.carry.out) = op(before.group, op(before.tile, folded));
@@ -119,10 +118,10 @@ struct flat_scan {
     };
 
     Acc mine = Op::identity();
-    run.template each<false>(begin, end, nullptr,
+    run.template each<false>(begin, end,
                              [&](int row, bool) { mine = run.take(mine, position_of(row)); });
     Running<Op> running = prefix(job, position, warp, mine);
-    run.template each<true>(begin, end, nullptr, [&](int row, bool) {
+    run.template each<true>(begin, end, [&](int row, bool) {
       const Acc before = running.total();
       running.local = run.take(running.local, position_of(row));
       return Options::MODE == EXCLUSIVE ? before : running.total();

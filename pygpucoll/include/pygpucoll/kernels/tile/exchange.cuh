@@ -13,7 +13,7 @@ struct Exchange {
   using Acc = typename Op::Acc;
   static constexpr bool SERIAL = Op::has(PGC_SERIAL) && !Options::REDUCES;
 
-  const TileScan &job;
+  const TileJob &job;
   const Tile &tile;
   const int columns = Options::ONE_COLUMN ? 1 : job.tile_columns;
   const int runs = Options::ONE_COLUMN ? THREADS : job.runs;
@@ -32,7 +32,7 @@ struct Exchange {
     return {shared_at<Acc>(job.memory.bands), &tile_header().band_heads};
   }
   __device__ Before<Acc> &before(int column) const {
-    return shared_at<Before<Acc>>(job.memory.before)[column];
+    return shared_at<Before<Acc>>(job.memory.columns)[column];
   }
 
   __device__ void post(Level level, int row, int column, Segmented<Acc> total) const {
@@ -74,40 +74,40 @@ struct Exchange {
     return fold(of_bands(), 0, run / BAND, column);
   }
 
-  // Whole warps share out the columns. They BEGIN to look back, or FINISH and leave what comes
-  // before each column in shared memory, or both. The whole block calls.
-  template <bool BEGIN, bool FINISH>
-  __device__ __forceinline__ void look_back(bool wanted) const {
+  // Whole warps share out the columns. For each, one thread calls found(column, what came before,
+  // total_of(column)). The whole block calls.
+  template <class TotalOf, class Found>
+  __device__ __forceinline__ void look_back(bool wanted, TotalOf total_of, Found found) const {
     const int log_width = Options::ONE_COLUMN ? 5 : job.chain.log_width;
     const int thread = static_cast<int>(threadIdx.x);
     if (warp_index() * 32 >> log_width >= tile.columns) return;
     const int mine = thread >> log_width, column = min(mine, tile.columns - 1);
-    const int64_t lane = tile.first_column + column;
-    const Segmented<Acc> total = fold(of_bands(), 0, (runs + BAND - 1) / BAND, column);
+    const Segmented<Acc> total = total_of(column);
 
     // A reduction takes its carries as it writes its results.
-    const bool scans = !Options::REDUCES;
-    Before<Acc> found = {Op::identity(), Op::identity()};
-    if (scans && job.carry.in) found.group = static_cast<const Acc *>(job.carry.in)[lane];
+    Before<Acc> before = {Op::identity(), Op::identity()};
+    if (!Options::REDUCES && job.carry.in)
+      before.group = static_cast<const Acc *>(job.carry.in)[tile.first_column + column];
     if (job.chained) {
       const int64_t slot = int64_t{tile.strip} * descriptor_columns(columns) + column;
       constexpr int GROUPS = Options::ONE_COLUMN ? 1 : groups_per_lane(sizeof(Acc));
-      const LookBack<Op, SERIAL, GROUPS> look_back = {job.chain,
-                                                      log_width,
-                                                      tile.position,
-                                                      slot,
-                                                      mine == column,
-                                                      total.value,
-                                                      __any_sync(ALL_LANES, total.head) != 0};
-      if (BEGIN) look_back.begin();
-      if (FINISH) found = look_back.finish(found.group, __any_sync(ALL_LANES, wanted));
+      const bool has_head = __any_sync(ALL_LANES, total.head);
+      const LookBack<Op, SERIAL, GROUPS> look_back = {job.chain, log_width, tile.position, slot, mine == column, total.value, has_head};
+      before = look_back.run(before.group, __any_sync(ALL_LANES, wanted));
     }
-    if (!FINISH || mine != column || (thread & ((1 << log_width) - 1)) != 0) return;
-    before(column) = found;
-    if (scans && job.carry.out && tile.position + 1 == job.chain.positions) {
-      static_cast<Acc *>(job.carry.out)[lane] =
-          total.head ? total.value : Op::combine(found.group, Op::combine(found.tile, total.value));
-    }
+    if (mine == column && (thread & ((1 << log_width) - 1)) == 0) found(column, before, total);
+  }
+
+  // Leaves what comes before each column of a scan's tile in shared memory.
+  __device__ __forceinline__ void join_tiles() const {
+    look_back(
+        true, [&](int column) { return fold(of_bands(), 0, (runs + BAND - 1) / BAND, column); },
+        [&](int column, Before<Acc> found, Segmented<Acc> total) {
+          before(column) = found;
+          if (!job.carry.out || tile.position + 1 != job.chain.positions) return;
+          static_cast<Acc *>(job.carry.out)[tile.first_column + column] =
+              total.head ? total.value : Op::combine(found.group, Op::combine(found.tile, total.value));
+        });
   }
 
   // Gives a run of a scan all that comes before it since the last head. The whole block calls.
@@ -118,7 +118,7 @@ struct Exchange {
     Acc &parked = of_runs().totals[threadIdx.x];
     if (active) parked = in_band.value;
     const bool looks_back = job.chained || job.carry.in || job.carry.out;
-    if (looks_back) look_back<true, true>(true);
+    if (looks_back) join_tiles();
     const Segmented<Acc> in_tile = before_band(in_band.head, run, column);
     Before<Acc> found = {Op::identity(), Op::identity()};
     if (looks_back) {

@@ -5,7 +5,7 @@
 #include "pygpucoll/device/look_back.cuh"
 #include "pygpucoll/device/run.cuh"
 #include "pygpucoll/device/transfer.cuh"
-#include "pygpucoll/kernels/tile_scan.h"
+#include "pygpucoll/kernels/tile/job.h"
 
 namespace pgc {
 
@@ -18,12 +18,13 @@ struct TileOptions {
   static constexpr int WIDTH = ONE_COLUMN ? WIDTH_ : 1, BLOCKS = BLOCKS_;
 };
 
-// The part of the job that one ticket stands for.
+// A tile's part of the job.
 struct Extent {
   int64_t first_row, first_column, first_segment;
   int rows, columns;
   int segments;    // that end in it. This and the next are known with OFFSETS, and in reductions.
   bool continues;  // the first segment began before it
+  bool is_last;  // of its stretch
   unsigned position, strip;
 };
 
@@ -34,6 +35,9 @@ struct Tile : Extent {
   int first_bit, last_bit;  // of the bitmap, which may be set
   int64_t first_lane;
   int phase;  // first_row within its lane, such that lane_rows divides lanes apart
+  const char *offsets;  // from its first segment's
+  int segment_phase;    // likewise for that segment and lane_segments
+  unsigned lane_start;  // the row of the tile at which that segment's lane begins, modulo 2^32
   int in[PGC_MAX_INPUTS], out[PGC_MAX_OUTPUTS], initial, edges, results;  // in shared memory
   bool refused;  // the segments failed their check, or the last batch has no such strip
 };
@@ -41,31 +45,34 @@ struct Tile : Extent {
 struct TileHeader {
   Pack<uint8_t, BAND> run_heads[THREADS / BAND], band_heads;
   pygpucoll::BlockStorage<int, THREADS> counts;
-  Tile tile;     // kept here rather than in every thread's registers
-  Extent later;  // what to prefetch
+  Tile tiles[2];     // the one in hand, and a later one: kept here to spare registers
+  int64_t deferred;  // the segment that a reduction has left to its look-back, or -1
+  unsigned ticket;
+  Opaque<PGC_MAX_ACCUMULATOR_BYTES> start;  // a scan's, if it is the same at every head
 };
 static_assert(sizeof(TileHeader) <= TILE_HEADER_BYTES);
 
 __device__ __forceinline__ TileHeader &tile_header() { return *shared_at<TileHeader>(0); }
 
 // The lane that holds a row of the tile, counted from the tile's first row and lane.
-__device__ __forceinline__ int lane_of(const TileScan &job, const Tile &tile, int row) {
+__device__ __forceinline__ int lane_of(const TileJob &job, const Tile &tile, int row) {
   return quotient(tile.phase + row, job.lane_rows);
 }
 
 // Neighbouring tickets take neighbouring strips. In reverse, the first position takes the last
 // rows. Past the last strip, an extent has no columns.
 template <class Options>
-__device__ __forceinline__ Extent extent_of(const TileScan &job, unsigned ticket) {
-  const auto [step, strip] = divide(static_cast<int>(ticket), job.batch_strips);
-  const auto [batch, position] = divide(step, job.positions);
+__device__ __forceinline__ Extent extent_of(const TileJob &job, unsigned ticket, int step) {
+  const auto [turn, strip] = divide(static_cast<int>(ticket), job.batch_strips);
+  const auto [batch, position] = divide(turn, job.positions);
   Extent extent = {};
   extent.position = position;
   extent.strip = batch * job.batch_strips.value + strip;
   extent.first_column = int64_t{extent.strip} * (job.tile_columns - job.overlap);
   extent.columns =
       static_cast<int>(clamp<int64_t>(job.columns - extent.first_column, 0, job.tile_columns));
-  const int64_t index = Options::REVERSE ? job.positions.value - 1 - position : position;
+  const int64_t index = Options::REDUCES ? position * job.stretch + step : Options::REVERSE ? job.tiles - 1 - position : position;
+  extent.is_last = step + 1 == job.stretch || index + 1 == job.tiles;
   if constexpr (Options::HEADS == OFFSETS) {
     // Unchecked offsets may have put the cuts out of order.
     const Cut from = job.cuts[index], to = job.cuts[index + 1];
@@ -84,8 +91,13 @@ __device__ __forceinline__ Extent extent_of(const TileScan &job, unsigned ticket
   return extent;
 }
 
+// A place within a lane of `size`, moved up so that the lane ends at `clamped`.
+__device__ __forceinline__ int phase_of(int64_t place, int64_t size, const Divisor32 &clamped) {
+  return static_cast<int>(clamp<int64_t>(clamped.value - (size - place), 0, INT32_MAX));
+}
+
 template <class Options>
-__device__ __forceinline__ void place_rows(const TileScan &job, Tile &tile) {
+__device__ __forceinline__ void place_rows(const TileJob &job, Tile &tile) {
   constexpr int WIDTH = Options::WIDTH;
   tile.lead = static_cast<int>(tile.first_row) & (WIDTH - 1);
   tile.span = (tile.lead + tile.rows + WIDTH - 1) & -WIDTH;
@@ -105,13 +117,18 @@ __device__ __forceinline__ void place_rows(const TileScan &job, Tile &tile) {
 
   const auto [lane, row] = divide(tile.first_row, job.offsets.n);
   tile.first_lane = lane;
-  tile.phase = static_cast<int>(
-      clamp<int64_t>(job.lane_rows.value - (job.offsets.n.value - row), 0, INT32_MAX));
+  tile.phase = phase_of(row, job.offsets.n.value, job.lane_rows);
+  if constexpr (Options::HEADS == OFFSETS) {
+    const auto [outer, segment] = divide(tile.first_segment, job.offsets.count);
+    tile.offsets = job.offsets.data + segment * job.offsets.size;
+    tile.segment_phase = phase_of(segment, job.offsets.count.value, job.lane_segments);
+    tile.lane_start = static_cast<unsigned>(outer * job.offsets.n.value - tile.first_row);
+  }
 }
 
 // Rows and segments share the room, so the planes are laid out for each tile.
-template <class Op, class Load, class Store, class Options>
-__device__ __forceinline__ void place_planes(const TileScan &job, Tile &tile) {
+template <class Load, class Store, class Options>
+__device__ __forceinline__ void place_planes(const TileJob &job, Tile &tile) {
   int end = job.memory.planes;
   const auto take = [&](int bytes) {
     const int start = end;
@@ -158,20 +175,17 @@ __device__ __forceinline__ void place_planes(const TileScan &job, Tile &tile) {
   tile.results = end;
 }
 
-// The whole first warp calls. Lane 0 finds the block's own tile, and lane 1 a later one.
-template <class Op, class Load, class Store, class Options>
-__device__ __forceinline__ void locate_tile(const TileScan &job) {
-  const bool refused = job.first_bad && *job.first_bad != NONE_BAD, own = threadIdx.x == 0;
-  const unsigned ticket = __shfl_sync(ALL_LANES, own ? next_ticket(job.chain) : 0, 0);
-  const Extent extent =
-      extent_of<Options>(job, own ? ticket : min(ticket + job.tickets_ahead, gridDim.x - 1));
-  if (threadIdx.x == 1) tile_header().later = extent;
-  if (!own) return;
+__device__ __forceinline__ bool is_refused(const TileJob &job) {
+  return job.first_bad && *job.first_bad != NONE_BAD;
+}
+
+template <class Load, class Store, class Options>
+__device__ __forceinline__ Tile place_tile(const TileJob &job, const Extent &extent, bool refused) {
   Tile tile = {extent};
   tile.refused = refused || tile.columns <= job.overlap;
   place_rows<Options>(job, tile);
-  place_planes<Op, Load, Store, Options>(job, tile);
-  tile_header().tile = tile;
+  place_planes<Load, Store, Options>(job, tile);
+  return tile;
 }
 
 }  // namespace pgc

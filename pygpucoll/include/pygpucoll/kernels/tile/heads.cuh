@@ -10,7 +10,7 @@ namespace pgc {
 
 // A bit for each of the 32 rows from `row`, which is above -32: whether a segment starts there.
 template <Heads HEADS>
-__device__ __forceinline__ unsigned starts_from(const TileScan &job, int64_t row) {
+__device__ __forceinline__ unsigned starts_from(const TileJob &job, int64_t row) {
   const int64_t n = job.offsets.n.value, missing = row < 0 ? -row : 0;
   int64_t phase = divide(row + missing, job.offsets.n).remainder;
   const int64_t wait = phase ? n - phase : 0;
@@ -26,7 +26,7 @@ struct Bitmap {
   static constexpr Heads HEADS = Options::HEADS;
   static constexpr uint16_t NO_EDGE = 0xffff;
 
-  const TileScan &job;
+  const TileJob &job;
   Tile &tile;
 
   const int thread = static_cast<int>(threadIdx.x);
@@ -42,9 +42,9 @@ struct Bitmap {
       visit(word);
   }
 
-  // With OFFSETS the whole block calls this first, and owes a barrier.
+  // The whole block calls this first, and with OFFSETS owes a barrier.
   __device__ __forceinline__ void clear() const {
-    each_word([&](int word) { words[word] = 0; });
+    if (HEADS == OFFSETS) each_word([&](int word) { words[word] = 0; });
   }
 
   // The whole block calls, and owes a barrier. With EDGES, each segment's bit can be asked for.
@@ -68,41 +68,36 @@ struct Bitmap {
     }
   }
 
-  // The row of the tile at which one of its segments starts. Unchecked offsets may give anything.
-  __device__ __forceinline__ int start_of(int segment) const {
-    const Offsets &offsets = job.offsets;
-    Division<int64_t> place = {0, tile.first_segment + segment};
-    if (offsets.repeats) place = divide(place.remainder, offsets.count);
-    const unsigned low =
-        *reinterpret_cast<const unsigned *>(offsets.data + place.remainder * offsets.size);
-    return static_cast<int>(
-        low + static_cast<unsigned>(place.quotient * offsets.n.value - tile.first_row));
-  }
-
-  // A segment's edge is its bit, if it has one: an empty segment has none.
+  // A segment's edge is its bit, if it has one: an empty segment has none. Unchecked offsets may
+  // give any rows, but no two segments get one edge.
   template <bool EDGES>
   __device__ __forceinline__ void mark_offsets() const {
     constexpr bool BY_ENDS = Options::REVERSE || Options::REDUCES;
-    const int segments = tile.segments, rows = tile.rows;
+    const int segments = tile.segments, size = job.offsets.size, phase = tile.segment_phase;
+    const int origin = Options::REVERSE ? tile.end : tile.begin - Options::REDUCES;
+    const int first_bit = tile.first_bit, last_bit = tile.last_bit, continued = tile.continues ? 0 : -1;
+    const char *const offsets = tile.offsets;
+    const int64_t lane_bytes = job.offsets.count.value * size;
+    const unsigned lane_start = tile.lane_start;
+    uint16_t *const edges = shared_at<uint16_t>(tile.edges);
     struct Bounds {
-      int begin, end;
+      unsigned begin, end, lane_start;  // the low words are enough
     };
     const auto read = [&](int i) {
-      return Bounds{start_of(i), BY_ENDS || i < segments ? start_of(i + 1) : INT32_MAX};
+      const unsigned lane = quotient(phase + i, job.lane_segments);
+      const char *const offset = offsets + i * size - lane * lane_bytes;
+      return Bounds{*reinterpret_cast<const unsigned *>(offset), *reinterpret_cast<const unsigned *>(offset + size),
+                    lane_start + lane * static_cast<unsigned>(job.offsets.n.value)};
     };
     in_batches<4>(thread, segments + !BY_ENDS, THREADS, read, [&](int i, Bounds bounds) {
-      if (i == 0 && tile.continues) bounds.begin = -1;
-      const int row = clamp(BY_ENDS ? bounds.end : bounds.begin, -1, rows + 1);
-      const int bit = Options::REVERSE ? tile.end - row : tile.begin + row - Options::REDUCES;
-      const bool has_edge =
-          bounds.begin < bounds.end && bit >= tile.first_bit && bit <= tile.last_bit;
-      if (has_edge) atomicOr(words + (bit >> 5), 1U << (bit & 31));
-      if (EDGES) shared_at<uint16_t>(tile.edges)[i] = has_edge ? bit : NO_EDGE;
+      const unsigned row = bounds.lane_start + (BY_ENDS ? bounds.end : bounds.begin);
+      const int bit = static_cast<int>(Options::REVERSE ? origin - row : origin + row);
+      // The low words say nothing of a segment that is only partly in the tile.
+      const bool has_rows = i == continued ? BY_ENDS : bounds.begin != bounds.end || i == segments;
+      bool has_edge = has_rows && bit >= first_bit && bit <= last_bit;
+      if (has_edge) has_edge = (atomicOr(words + (bit >> 5), 1U << (bit & 31)) >> (bit & 31) & 1) == 0;
+      if (EDGES) edges[i] = has_edge ? bit : NO_EDGE;
     });
-    const Extent &later = tile_header().later;
-    if (!job.offsets.repeats)
-      prefetch_bytes(job.offsets.data + later.first_segment * job.offsets.size,
-                     later.segments * job.offsets.size);
   }
 
   // Numbers the bits, and returns how many there are. The whole block calls, and owes a barrier.

@@ -11,11 +11,9 @@ template <int BATCH, class Read, class Write>
 __device__ __forceinline__ void in_batches(int first, int end, int step, Read read, Write write) {
 #pragma unroll 1
   for (; first < end; first += BATCH * step) {
-    decltype(read(0)) held[BATCH] = {};
+    decltype(read(0)) held[BATCH];
 #pragma unroll
-    for (int k = 0; k < BATCH; k++) {
-      if (first + k * step < end) held[k] = read(first + k * step);
-    }
+    for (int k = 0; k < BATCH; k++) held[k] = read(min(first + k * step, end - 1));
 #pragma unroll
     for (int k = 0; k < BATCH; k++) {
       if (first + k * step < end) write(first + k * step, held[k]);
@@ -26,11 +24,10 @@ __device__ __forceinline__ void in_batches(int first, int end, int step, Read re
 template <class Operand, class Options>
 struct Mover {
   static constexpr int SIZE = Operand::SIZE;
-  // What a row's vectors leave at either side moves in units of this size.
-  static constexpr int UNIT = clamp(alignment_of(SIZE), 1, 8), UNITS = 16 / UNIT;
   using Item = Stored<Operand::TYPE>;
+  using Index = If<Operand::DIMS == DEEP, int64_t, unsigned>;
 
-  const TileScan &job;
+  const TileJob &job;
   const Tile &tile;
   const View &view;
   const Plane &plane;
@@ -42,101 +39,158 @@ struct Mover {
   const int64_t first_row = tile.first_row;
   const int rows = tile.rows;
 
-  // Calls visit(column's address, its place in the plane, first row, rows to the next) for the
-  // thread's columns.
+  // A thread's way down every step-th row of the operand and of its plane.
+  struct Cursor {
+    const View &view;
+    char *base, *shared;
+    Index index, last;  // if rows count through several axes
+    int step, shared_step, left;
+
+    __device__ char *global() const {
+      return Operand::DIMS == 1 ? base : base + Operand::row_offset(view, index);
+    }
+
+    __device__ void advance() {
+      if (Operand::DIMS == 1) base += step * view.rows.step[0];
+      index = index + step < last ? index + step : last;
+      shared += shared_step, left -= step;
+    }
+  };
+
+  // From `row` of the tile, at these offsets along it.
+  __device__ Cursor cursor(int row, int step, int64_t in_operand, int in_plane) const {
+    const int64_t down = Operand::DIMS == 1 ? Operand::row_offset(view, first_row + row) : 0;
+    return {view, view.data + in_operand + down, corner + row * pitch + in_plane,
+            static_cast<Index>(first_row + row), static_cast<Index>(first_row + rows - 1), step, step * pitch, rows - row};
+  }
+
+  // Calls visit(first row, rows to the next, offset in the operand, in the plane) for the thread's
+  // columns.
   template <class Visit>
   __device__ __forceinline__ void each_column(Visit visit) const {
     if constexpr (Options::ONE_COLUMN) {
-      visit(view.data, corner, thread, THREADS);
+      visit(thread, THREADS, 0, 0);
     } else {
       const auto [slow, fast] = divide(thread, plane.neighbours);
       const int columns = thread >= plane.across * plane.down ? 0 : plane.step ? tile.columns : 1;
 #pragma unroll 1
       for (int column = plane.transposed ? slow : fast; column < columns; column += plane.across) {
-        visit(view.data + Operand::column_offset(view, tile.first_column + column),
-              corner + column * plane.step, plane.transposed ? fast : slow, plane.down);
+        visit(plane.transposed ? fast : slow, plane.down,
+              Operand::column_offset(view, tile.first_column + column), column * plane.step);
       }
     }
   }
 
-  // The bytes of a row that are to move, and the aligned vectors among them.
+  // The bytes of a row that are to move. Where strips overlap, each writes the sectors that start
+  // in the columns before the next strip's.
   struct Row {
-    char *address;
-    int begin, end, first_vector;
+    unsigned begin_mask, end_mask;
+    int bytes;
+
+    __device__ int begin(const char *row) const { return static_cast<int>(-low_bits(row) & begin_mask); }
+    __device__ int end(const char *row) const { return bytes + static_cast<int>(-(low_bits(row) + bytes) & end_mask); }
   };
 
-  // Where strips overlap, each WRITES the sectors that start in the columns before the next
-  // strip's.
-  template <bool WRITES>
-  __device__ __forceinline__ Row row_at(int row) const {
-    char *const address =
-        view.data + tile.first_column * SIZE + Operand::row_offset(view, first_row + row);
-    const auto aligned = [&](int at, unsigned bytes) {
-      return at + static_cast<int>(-(low_bits(address) + at) % bytes);
-    };
-    int begin = 0, end = tile.columns * SIZE;
-    if (WRITES && follows_another()) begin = aligned(0, 32);
-    if (WRITES && precedes_another()) end = aligned((job.tile_columns - job.overlap) * SIZE, 32);
-    return {address, begin, end, min(aligned(begin, 16), end)};
+  __device__ Row bytes_of_row(bool writes) const {
+    const bool overlaps = writes && job.overlap;
+    const bool follows = overlaps && tile.first_column > 0;
+    const bool precedes = overlaps && tile.first_column + job.tile_columns < job.columns;
+    return {follows ? 31U : 0U, precedes ? 31U : 0U, (precedes ? job.tile_columns - job.overlap : tile.columns) * SIZE};
   }
 
-  __device__ bool follows_another() const { return job.overlap && tile.first_column > 0; }
-
-  __device__ bool precedes_another() const {
-    return job.overlap && tile.first_column + job.tile_columns < job.columns;
-  }
-
-  struct Place {
-    char *global, *shared;
-    bool exists;
-  };
-
-  template <bool WRITES, class Move>
-  __device__ __forceinline__ void each_vector(Move move) const {
-#pragma unroll 1
-    for (int i = thread; i < rows * plane.neighbours.value; i += THREADS) {
-      const auto [index, vector] = divide(i, plane.neighbours);
-      const Row row = row_at<WRITES>(index);
-      const int at = row.first_vector + 16 * vector;
-      if (at + 16 <= row.end) move(row.address + at, corner + index * pitch + at);
+  // Calls move(in the operand, in the plane) for the aligned vectors of the rows.
+  template <class Move>
+  __device__ __forceinline__ void each_vector(Row row, Move move) const {
+    const auto [first, vector] = divide(thread, plane.neighbours);
+    if (first >= plane.down) return;
+    Cursor at = cursor(first, plane.down, tile.first_column * SIZE, 0);
+    row.begin_mask |= 15;
+#pragma unroll 2
+    for (; at.left > 0; at.advance()) {
+      char *const global = at.global();
+      const int begin = row.begin(global) + 16 * vector;
+      if (begin + 16 <= row.end(global)) move(global + begin, at.shared + begin);
     }
   }
 
-  // A row has up to UNITS before its vectors and as many after them.
-  template <bool WRITES>
-  __device__ __forceinline__ Place side_unit(unsigned i) const {
-    const int index = static_cast<int>(i / (2 * UNITS)), unit = static_cast<int>(i % UNITS);
-    const Row row = row_at<WRITES>(index);
-    const bool after = i / UNITS % 2;
-    const int at = unit * UNIT + (after ? row.end - (row.end - row.first_vector) % 16 : row.begin);
-    return {row.address + at, corner + index * pitch + at,
-            at < (after ? row.end : row.first_vector)};
+  // What a row's vectors leave at its sides is in pieces of 1, 2, 4 and 8 bytes, and then of 8, 4,
+  // 2 and 1. Calls move(Number<which>, in the operand, in the plane) for those that it has.
+  PGC_CONSTANT int piece_bytes(int which) { return 1 << (which < 4 ? which : 7 - which); }
+
+  template <class Move>
+  static __device__ __forceinline__ void each_piece(Row row, char *global, char *shared, Move move) {
+    int at = row.begin(global);
+    const int end = row.end(global);
+    repeat<8>([&](auto which) {
+      constexpr int WHICH = decltype(which)::VALUE, BYTES = piece_bytes(WHICH);
+      if (WHICH == 4) at += max(end - at, 0) & ~15;
+      if constexpr (BYTES >= Operand::GRAIN) {
+        const bool has = at + BYTES <= end && (WHICH >= 4 || ((low_bits(global) + at) & BYTES));
+        if (has) move(which, global + at, shared + at);
+        at += has ? BYTES : 0;
+      }
+    });
   }
 
-  // Copies things of that many BYTES to the plane: without waiting for them, if the hardware can.
-  template <int BYTES, bool ALIGNED, int BATCH, class Find>
-  __device__ __forceinline__ void fetch(int first, int end, int step, Find find) const {
-    if constexpr (ALIGNED && (BYTES == 4 || BYTES == 8 || BYTES == 16)) {
-#pragma unroll(BATCH / 4)
-      for (int i = first; i < end; i += step) {
-        if (const Place place = find(i); place.exists)
-          start_copy<BYTES>(place.shared, place.global);
-      }
-    } else {
-      using Bytes = Array<accumulators(BYTES), ELEMENTS, 1, ALIGNED>;
-      struct Held {
-        Stored<Bytes::TYPE> thing;
-        Place place;
-      };
-      const auto read = [&](int i) {
-        Held held = {{}, find(i)};
-        if (held.place.exists) held.thing = Bytes::read(held.place.global);
-        return held;
-      };
-      constexpr bool IS_NARROW = ALIGNED && BYTES < 4;
-      in_batches<IS_NARROW ? BATCH : 1>(first, end, step, read, [](int, const Held &held) {
-        if (held.place.exists) *reinterpret_cast<decltype(held.thing) *>(held.place.shared) = held.thing;
+  __device__ __forceinline__ void load_rows() const {
+    const Row row = bytes_of_row(false);
+    each_vector(row, [](const char *from, char *to) { start_copy<16>(to, from); });
+    if (!plane.ragged) return;
+#pragma unroll 1
+    for (Cursor at = cursor(thread, THREADS, tile.first_column * SIZE, 0); at.left > 0; at.advance()) {
+      unsigned held[8] = {};  // the hardware copies no fewer than 4 bytes by itself
+      each_piece(row, at.global(), at.shared, [&](auto which, const char *from, char *to) {
+        constexpr int WHICH = decltype(which)::VALUE, BYTES = piece_bytes(WHICH);
+        if constexpr (BYTES >= 4) start_copy<BYTES>(to, from);
+        if constexpr (BYTES < 4) held[WHICH] = *reinterpret_cast<const Unsigned<BYTES> *>(from);
       });
+      each_piece(row, at.global(), at.shared, [&](auto which, const char *, char *to) {
+        constexpr int WHICH = decltype(which)::VALUE, BYTES = piece_bytes(WHICH);
+        if constexpr (BYTES < 4) *reinterpret_cast<Unsigned<BYTES> *>(to) = held[WHICH];
+      });
+    }
+  }
+
+  __device__ __forceinline__ void store_rows() const {
+    const Row row = bytes_of_row(true);
+    each_vector(row, [](char *to, const char *from) {
+      *reinterpret_cast<uint4 *>(to) = read_vector(from, low_bits(from) & (16 - Operand::GRAIN));
+    });
+    if (!plane.ragged || (row.begin_mask && row.end_mask)) return;
+#pragma unroll 1
+    for (Cursor at = cursor(thread, THREADS, tile.first_column * SIZE, 0); at.left > 0; at.advance()) {
+      each_piece(row, at.global(), at.shared, [](auto which, char *to, const char *from) {
+        constexpr int UNITS = piece_bytes(decltype(which)::VALUE) / Operand::GRAIN;
+        using Unit = Unsigned<Operand::GRAIN>;
+        Pack<Unit, UNITS> piece = {};
+#pragma unroll
+        for (int i = 0; i < UNITS; i++) piece.set(i, reinterpret_cast<const Unit *>(from)[i]);
+        *reinterpret_cast<decltype(piece) *>(to) = piece;
+      });
+    }
+  }
+
+  __device__ __forceinline__ static void load_elements(Cursor at) {
+    if constexpr (Operand::ALIGNED && (SIZE == 4 || SIZE == 8 || SIZE == 16)) {
+#pragma unroll 4
+      for (; at.left > 0; at.advance()) start_copy<SIZE>(at.shared, at.global());
+    } else {
+      constexpr int BATCH = Operand::ALIGNED && SIZE < 4 && Operand::DIMS != DEEP ? 16 : 1;
+#pragma unroll 1
+      while (at.left > 0) {
+        char *const first = at.shared;
+        const int left = at.left;
+        If<(SIZE < 4), unsigned, Item> held[BATCH];
+#pragma unroll
+        for (int k = 0; k < BATCH; k++, at.advance()) {
+          // Through several axes, reading the last row again is cheaper than a branch.
+          held[k] = Operand::DIMS > 1 || at.left > 0 ? Operand::read(at.global()) : Item();
+        }
+#pragma unroll
+        for (int k = 0; k < BATCH; k++) {
+          if (k * at.step < left) *reinterpret_cast<Item *>(first + k * at.shared_step) = static_cast<Item>(held[k]);
+        }
+      }
     }
   }
 
@@ -145,18 +199,10 @@ struct Mover {
     if constexpr (Operand::WAY == DENSE) {
       load_bytes<THREADS, Operand::GRAIN>(corner, view.data + first_row * pitch, rows * pitch, thread);
     } else if constexpr (Operand::WAY == ROWS) {
-      each_vector<false>([](const char *from, char *to) { start_copy<16>(to, from); });
-      if (plane.ragged)
-        fetch<UNIT, true, 4>(thread, rows * 2 * UNITS, THREADS,
-                             [&](int i) { return side_unit<false>(i); });
+      load_rows();
     } else {
-      each_column([&](char *from, char *to, int first, int down) {
-        fetch<SIZE, Operand::ALIGNED, 12>(first, rows, down, [&](int row) {
-          return Place{from + Operand::row_offset(view, first_row + row), to + row * pitch, true};
-        });
-      });
+      each_column([&](auto... place) { load_elements(cursor(place...)); });
     }
-    prefetch_later(tile_header().later);
   }
 
   // Fills the plane with what convert(address) makes of the operand's rows from `first`: one for
@@ -165,7 +211,9 @@ struct Mover {
   __device__ __forceinline__ void load_slots(int64_t first, int count, Convert convert,
                                              Slot slot_of) const {
     using Converted = decltype(convert(view.data));
-    each_column([&](char *from, char *to, int start, int down) {
+    each_column([&](int start, int down, int64_t in_operand, int in_plane) {
+      const char *const from = view.data + in_operand;
+      char *const to = corner + in_plane;
       in_batches<4>(
           start, pitch ? count : 1, down,
           [&](int i) { return convert(from + Operand::row_offset(view, first + i)); },
@@ -181,23 +229,12 @@ struct Mover {
     if constexpr (Operand::WAY == DENSE) {
       store_bytes<THREADS, Operand::GRAIN>(view.data + first_row * pitch, corner, rows * pitch, thread);
     } else if constexpr (Operand::WAY == ROWS) {
-      each_vector<true>([](char *to, const char *from) {
-        *reinterpret_cast<uint4 *>(to) = read_vector(from, low_bits(from) & (16 - Operand::GRAIN));
-      });
-      if (!plane.ragged || (follows_another() && precedes_another())) return;
-#pragma unroll 1
-      for (int i = thread; i < rows * 2 * UNITS; i += THREADS) {
-        using Unit = Unsigned<UNIT>;
-        if (const Place place = side_unit<true>(i); place.exists)
-          *reinterpret_cast<Unit *>(place.global) = *reinterpret_cast<const Unit *>(place.shared);
-      }
+      store_rows();
     } else {
-      each_column([&](char *to, const char *from, int first, int down) {
+      each_column([&](auto... place) {
 #pragma unroll 4
-        for (int row = first; row < rows; row += down) {
-          Operand::write(to + Operand::row_offset(view, first_row + row),
-                         *reinterpret_cast<const Item *>(from + row * pitch));
-        }
+        for (Cursor at = cursor(place...); at.left > 0; at.advance())
+          Operand::write(at.global(), *reinterpret_cast<const Item *>(at.shared));
       });
     }
   }

@@ -1,4 +1,4 @@
-// Plans the tiled scan.
+// Plans the tiled scan and reduction.
 #include "cuda/plan/planner.h"
 #include "cuda/plan/tile_shape.h"
 
@@ -29,62 +29,65 @@ void place_operands(Layout &layout, const pgc_dims &outer, const pgc_dims &inner
   place(layout.position, false);
 }
 
-int prefetch_distance(const TileScan &scan, const Layout &layout) {
-  if (layout.job.reduce) return tuning::PREFETCH_REDUCTION_TILES;
+int prefetch_distance(const TileJob &tiled, const Layout &layout) {
   if (layout.input_bytes() < layout.largest_output()) return tuning::PREFETCH_WIDENING_TILES;
   const bool is_zipped = layout.input_bytes() > layout.in[0].size;
-  return scan.columns > 1 && !is_zipped ? tuning::PREFETCH_COLUMN_TILES : tuning::PREFETCH_TILES;
+  return tiled.columns > 1 && !is_zipped ? tuning::PREFETCH_COLUMN_TILES : tuning::PREFETCH_TILES;
 }
 
 }  // namespace
 
-void enqueue_tile_scan(Sequence &sequence, const pgc_job &job, Segments segments, Carry carry) {
+void enqueue_tiles(Sequence &sequence, const pgc_job &job, Segments segments, Carry carry) {
   const bool turns = output_is_transposed(job);
   const pgc_dims &outer = turns ? job.inner : job.outer, &inner = turns ? job.outer : job.inner;
   segments.offsets.repeats = outer.size > 1;
   const Heads heads = segments.offsets.data ? OFFSETS : segments.heads.bits ? BITS : REGULAR;
   if (sequence.failed()) return;
 
-  WithAxes<TileScan> scan;
-  static_cast<TileScan &>(scan) = {};
+  WithAxes<TileJob> tiled;
+  static_cast<TileJob &>(tiled) = {};
   const int64_t n = job.along.size;
-  scan.rows = outer.size * n;
-  scan.columns = inner.size;
-  scan.segments = outer.size * segments.offsets.count.value;
-  scan.lane_rows = divisor32(std::min(n, int64_t{1} << 30));
-  scan.carry = carry;
-  for (int64_t row = 0; row < 32; row += n) scan.regular_heads |= 1U << row;
-  scan.heads = segments.heads;
-  scan.offsets = segments.offsets;
-  scan.first_bad = segments.first_bad;
+  tiled.rows = outer.size * n;
+  tiled.columns = inner.size;
+  tiled.segments = outer.size * segments.offsets.count.value;
+  tiled.lane_rows = divisor32(std::min(n, int64_t{1} << 30));
+  tiled.lane_segments = divisor32(std::min(segments.offsets.count.value, int64_t{1} << 30));
+  tiled.carry = carry;
+  for (int64_t row = 0; row < 32; row += n) tiled.regular_heads |= 1U << row;
+  tiled.heads = segments.heads;
+  tiled.offsets = segments.offsets;
+  tiled.first_bad = segments.first_bad;
 
-  Layout layout(job, scan.axes);
+  Layout layout(job, tiled.axes);
   place_operands(layout, outer, inner, heads == OFFSETS);
-  TileShaper shaper(scan, layout, sequence);
+  TileShaper shaper(tiled, layout, sequence);
   const int shared_bytes = shaper.choose();
-  layout.write_views(sequence, scan, 1);
+  layout.write_views(sequence, tiled, 1);
 
   const int64_t positions = shaper.positions();
-  const int64_t strips = divide_up(scan.columns - scan.overlap, scan.tile_columns - scan.overlap);
-  const int64_t batches = scan.chained ? divide_up(strips, tuning::BATCH_STRIPS) : 1;
+  if (shaper.tiles() > INT32_MAX) return sequence.fail(cudaErrorInvalidValue);
+  tiled.tiles = static_cast<int>(shaper.tiles());
+  tiled.stretch = shaper.stretch();
+  const int64_t strips = divide_up(tiled.columns - tiled.overlap, tiled.tile_columns - tiled.overlap);
+  const int64_t batches = tiled.chained ? divide_up(strips, tuning::BATCH_STRIPS) : 1;
   const int64_t batch_strips = divide_up(strips, batches);
-  scan.batch_strips = divisor32(std::min<int64_t>(batch_strips, INT32_MAX));
-  scan.positions = divisor32(std::min<int64_t>(positions, INT32_MAX));
-  scan.tickets_ahead = prefetch_distance(scan, layout);
-  scan.cuts = cut_offsets(sequence, segments,
-                          {scan.rows, scan.segments, heads == OFFSETS ? positions : 0,
-                           scan.tile_rows, scan.segment_weight});
-  if (scan.chained) {
-    scan.chain = sequence.chain(positions, strips * descriptor_columns(scan.tile_columns),
+  tiled.batch_strips = divisor32(std::min<int64_t>(batch_strips, INT32_MAX));
+  tiled.positions = divisor32(positions);
+  tiled.tickets_ahead = prefetch_distance(tiled, layout);
+  tiled.cuts = cut_offsets(sequence, segments,
+                          {tiled.rows, tiled.segments, heads == OFFSETS ? tiled.tiles : 0,
+                           tiled.tile_rows, tiled.segment_weight});
+  if (tiled.chained) {
+    tiled.chain = sequence.chain(positions, strips * descriptor_columns(tiled.tile_columns),
                                 layout.accumulator_bytes, shaper.log_width(),
                                 divide_up(tuning::TILE_DESCRIPTORS_AHEAD, batch_strips));
-    scan.chain.watched = shaper.watched_groups();
+    tiled.chain.watched = shaper.watched_groups();
   }
-  scan.chain.positions = static_cast<unsigned>(positions);
+  tiled.chain.positions = static_cast<unsigned>(positions);
   sequence.launch(
-      layout.key("tile_scan")
+      layout.key(job.reduce ? "tile_reduce" : "tile_scan")
           .add("TileOptions", mode_of(job), job.reverse, heads, shaper.width, shaper.blocks),
-      batches * batch_strips * positions, shared_bytes, &scan);
+      batches * batch_strips * positions, shared_bytes, &tiled);
 }
 
 }  // namespace pgc

@@ -1,4 +1,4 @@
-// The parameters of tile_scan.cuh.
+// The parameters of tile_scan.cuh and tile_reduce.cuh.
 #pragma once
 
 #include "pygpucoll/kernels/segments.h"
@@ -15,7 +15,7 @@ enum class Fetch { NOTHING, SPAN, EACH_ROW };
 // An operand's place in shared memory, and how threads share the work of moving it.
 struct Plane {
   int pitch, step;  // bytes to the next row and column; 0 where all are alike
-  // ELEMENTS: threads form a grid of `across` columns by `down` rows.
+  // Threads form a grid of `across` columns, or with ROWS of a row's vectors, by `down` rows.
   int across, down;
   bool transposed;       // neighbouring threads take neighbouring rows
   Divisor32 neighbours;  // `down` if transposed, else `across`. With ROWS, the vectors in a row.
@@ -36,11 +36,11 @@ PGC_CONSTANT int descriptor_columns(int columns) {
 
 // Shared memory begins with a header of this size. Each plane takes up to PLANE_MARGIN more bytes
 // than its rows do, and the last row of one that is not by row at least SLOT_BYTES.
-constexpr int TILE_HEADER_BYTES = 640, PLANE_MARGIN = 48, SLOT_BYTES = PGC_MAX_ACCUMULATOR_BYTES;
+constexpr int TILE_HEADER_BYTES = 832, PLANE_MARGIN = 48, SLOT_BYTES = PGC_MAX_ACCUMULATOR_BYTES;
 
 // The views' rows are the job's. Those of an operand that is BY_LANE count the outer indices, and
 // those of one that is BY_SEGMENT, and of a reduction's outputs, count all their segments.
-struct TileScan : Operands {
+struct TileJob : Operands {
   int64_t rows, columns, segments;  // of the whole job
   int tile_rows, tile_columns;
   // Neighbouring strips both scan this many columns, or none, so that each can write whole sectors.
@@ -49,11 +49,13 @@ struct TileScan : Operands {
   Divisor32 batch_strips, positions;  // tickets count through strips, positions, then batches
   Divisor32 run_columns;              // tile_columns
   Divisor32 lane_rows;                // n, or 2^30 if that is less
-  int tickets_ahead;                  // how far to prefetch
-  bool chained;                       // lanes span tiles
+  Divisor32 lane_segments;  // likewise for a lane's segments
+  int tiles, stretch;  // down a strip, in all and for each position. A scan's stretch is 1.
+  int tickets_ahead;                  // how far a scan prefetches
+  bool chained;                       // lanes span positions
   Plane in_plane[PGC_MAX_INPUTS], out_plane[PGC_MAX_OUTPUTS], initial_plane;
   struct {
-    int runs, bands, before, bitmap, ranks, planes;
+    int runs, bands, columns, bitmap, ranks, planes;
   } memory;    // in bytes, from the start of shared memory
   int words;   // of the bitmap
   int listed;  // how many results a reduction by BITS has room for at a time
@@ -64,7 +66,7 @@ struct TileScan : Operands {
   HeadIndex heads;
   Offsets offsets;  // its sizes are always set
   int segment_weight;
-  const Cut *cuts;            // with offsets: one more than there are positions
+  const Cut *cuts;            // with offsets: one more than there are tiles
   const uint64_t *first_bad;  // of their check, if there is one
 };
 

@@ -1,0 +1,173 @@
+// The tiled reduction. A thread goes through its run once, and lists the total of each segment that
+// ends there. The first lacks what came before the run, which the runs then exchange.
+//
+// A block takes a stretch of tiles, one after another, and keeps the total of the open segment. So
+// only the stretch's first segment needs other blocks, and it is written last, after one look-back.
+#pragma once
+
+#include "pygpucoll/kernels/tile/block.cuh"
+
+namespace pgc {
+
+template <class Op, class Load, class Store, class Options>
+struct tile_reduce {
+  using Parameters = ParametersOf<TileJob, Load, Store>;
+  using Acc = typename Op::Acc;
+  static constexpr int BLOCKS = Options::BLOCKS;
+  static constexpr bool BY_OFFSETS = Options::HEADS == OFFSETS, BY_BITS = Options::HEADS == BITS;
+
+  // What a column keeps from tile to tile.
+  struct Stretch {
+    Acc first;  // its part of the first segment, once that has ended
+    Acc open;   // the total since the last end
+  };
+
+  const TileJob &job;
+  Tile &tile;
+  TileBlock<Op, Load, Store, Options> block = {job, tile};
+
+  static __device__ Stretch &stretch_of(const TileJob &job, int column) {
+    return shared_at<Stretch>(job.memory.columns)[column];
+  }
+
+  static __device__ __forceinline__ void locate(const TileJob &job, int step) {
+    const bool refused = is_refused(job);
+    TileHeader &header = tile_header();
+    if (step == 0) header.ticket = next_ticket(job.chain);
+    header.tiles[step % 2] = place_tile<Load, Store, Options>(job, extent_of<Options>(job, header.ticket, step), refused);
+  }
+
+  // Fills the planes and the bitmap, and meanwhile finds the next tile. Returns the number of ends.
+  __device__ __forceinline__ int load(int step) const {
+    block.load_inputs();
+    block.bitmap.clear();
+    if (BY_OFFSETS) __syncthreads();
+    block.bitmap.template mark<true>();
+    if (!BY_OFFSETS && warp_index() == WARPS - 2) block.bitmap.find_first_segment();
+    if (BY_OFFSETS) __syncthreads();
+    const int ends = block.bitmap.number();
+    if (threadIdx.x == THREADS - 1 && !tile.is_last) locate(job, step + 1);
+    finish_copies();
+    __syncthreads();
+    if (!tile.is_last) block.prefetch(tile_header().tiles[(step + 1) % 2]);
+    return ends;
+  }
+
+  // The list holds a row of totals for each end from some rank on. With BITS it may be too short.
+  __device__ int list_pitch() const { return block.exchange.columns * static_cast<int>(sizeof(Acc)); }
+  __device__ bool is_listed(int at) const {
+    return !BY_BITS || static_cast<unsigned>(at) < static_cast<unsigned>(job.listed * list_pitch());
+  }
+
+  // Lists the run's totals from byte `at` of the list. Returns the total since its last end.
+  __device__ __forceinline__ Acc list_totals(int at, bool has_bits) {
+    char *const list = shared_at<char>(tile.results);
+    Acc total = Op::identity();
+    block.rows.template each<false>(block.begin, block.end, has_bits, block.bitmap.words, [&](int row, bool is_last) {
+      total = block.take(total, row);
+      if (is_last && is_listed(at)) *reinterpret_cast<Acc *>(list + at) = total;
+      at += is_last ? list_pitch() : 0;
+      total = is_last ? Op::identity() : total;
+      if (is_last) block.enter_lane(min(row + 1, block.end - 1));
+    });
+    return total;
+  }
+
+  // `own` is the total of the segment's rows, if it has any.
+  static __device__ __forceinline__ void write(const TileJob &job, int64_t segment, int64_t lane, bool has_rows, Acc own) {
+    const bool carried = job.carry.in && segment == 0;
+    Acc total = carried ? static_cast<const Acc *>(job.carry.in)[lane]
+                        : Load::template start<Op>(job.initial, segment, lane);
+    if (!has_rows) own = Load::template if_empty<Op>(job.initial, total);
+    total = has_rows && (carried || job.initial.given) ? Op::combine(total, own) : own;
+    if (job.carry.out && segment == job.segments - 1) static_cast<Acc *>(job.carry.out)[lane] = total;
+    Store::template write<Op>(job.out, segment, lane, total);
+  }
+
+  // Writes the listed results, which are those of segments `first` to `end` of the tile.
+  __device__ __forceinline__ void write_results(int first, int end, bool has_empty, bool defers) const {
+    if (!block.active) return;
+    const Acc *const list = shared_at<Acc>(tile.results) + block.column;
+    const int64_t first_segment = tile.first_segment, lane = Options::ONE_COLUMN ? 0 : tile.first_column + block.column;
+    int i = first + block.index;
+    if (defers && i == 0) stretch_of(job, block.column).first = *list, i += block.exchange.runs;
+#pragma unroll(Op::IS_BULKY ? 1 : 2)
+    for (; i < end; i += block.exchange.runs) {
+      const int place = BY_OFFSETS && has_empty ? block.bitmap.rank_of_segment(i) : i - first;
+      write(job, first_segment + i, lane, place >= 0, place >= 0 ? list[place * block.exchange.columns] : Acc());
+    }
+  }
+
+  // Returns whether a segment ended. `is_owed` says that the open one began before the stretch.
+  __device__ __forceinline__ bool reduce(int step, bool &is_owed) {
+    const int ends = load(step);
+    is_owed &= tile.continues;
+    // Flags that were counted on the host may have changed since.
+    const int count = BY_OFFSETS ? tile.segments : static_cast<int>(clamp<int64_t>(job.segments - tile.first_segment, 0, ends));
+    const bool defers = is_owed && ends > 0 && count > 0;
+    is_owed &= ends == 0;
+    if (defers && threadIdx.x == 0) tile_header().deferred = tile.first_segment;
+    block.find_run();
+    const bool has_rows = block.begin < block.end;
+    const int rank = has_rows ? block.bitmap.rank_of(block.begin) : 0;
+    const int next_rank = has_rows ? block.bitmap.rank_of(block.end) : 0;
+    const bool has_end = next_rank > rank;
+    const bool has_bits = Op::IS_BULKY || __any_sync(ALL_LANES, has_end);
+    Acc before = Op::identity(), open = Op::identity();
+#pragma unroll 1
+    for (int first = 0;; first += job.listed) {
+      const int at = (rank - first) * list_pitch() + block.column * static_cast<int>(sizeof(Acc));
+      if (has_rows) block.enter_lane(block.begin);
+      Acc rest = Op::identity();
+      if (first == 0 || (has_end && next_rank > first && rank < first + job.listed))
+        rest = list_totals(at, has_bits);
+      if (first == 0) {
+        const Segmented<Acc> in_band = block.exchange.join_runs(block.active, block.index, block.column, {rest, has_end});
+        if (has_end || (block.active && block.index == block.exchange.runs - 1)) {
+          const Segmented<Acc> in_tile = block.exchange.before_band(in_band.head, block.index, block.column);
+          before = Op::combine(in_tile.value, in_band.value);
+          if (!in_tile.head && step > 0) before = Op::combine(stretch_of(job, block.column).open, before);
+          open = has_end ? rest : Op::combine(before, rest);
+        }
+      }
+      if (Acc *const total = shared_at<Acc>(tile.results) + at / static_cast<int>(sizeof(Acc)); has_end && is_listed(at))
+        *total = Op::combine(before, *total);
+      __syncthreads();
+      if (first == 0 && block.active && block.index == block.exchange.runs - 1) stretch_of(job, block.column).open = open;
+      const bool is_last = !BY_BITS || count - first <= job.listed;
+      write_results(first, is_last ? count : first + job.listed, ends != count, defers);
+      if (is_last) return ends > 0;
+      __syncthreads();
+    }
+  }
+
+  // Tells later blocks of the open segment, and finishes the first one.
+  __device__ __forceinline__ void join_stretches(bool has_end) const {
+    const int64_t segment = tile_header().deferred;
+    block.exchange.look_back(
+        segment >= 0, [&](int column) { return Segmented<Acc>{stretch_of(job, column).open, has_end}; },
+        [&](int column, Before<Acc> before, Segmented<Acc>) {
+          if (segment < 0) return;
+          write(job, segment, tile.first_column + column, true,
+                Op::combine(Op::combine(before.group, before.tile), stretch_of(job, column).first));
+        });
+  }
+
+  static __device__ __forceinline__ void run(const TileJob &job) {
+    if (threadIdx.x == THREADS - 1) tile_header().deferred = -1, locate(job, 0);
+    __syncthreads();
+    if (tile_header().tiles[0].refused) return;
+    bool has_end = false, is_owed = true;
+#pragma unroll 1
+    for (int step = 0;; step++) {
+      tile_reduce reduction = {job, tile_header().tiles[step % 2]};
+      has_end |= reduction.reduce(step, is_owed);
+      __syncthreads();
+      if (!reduction.tile.is_last) continue;
+      if (job.chained) reduction.join_stretches(has_end);
+      return;
+    }
+  }
+};
+
+}  // namespace pgc
