@@ -12,12 +12,12 @@ import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from buildlib.host import C_FLAGS, Unit, host_units, units
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError
 
 from buildlib import cuda
+from buildlib.host import C_FLAGS, Unit, host_units, units
 from buildlib.toolkit import find_toolkit, from_environment, require_toolkit_if_asked
 
 

@@ -1,6 +1,7 @@
 """Runs clang-tidy on every C, C++ and CUDA source, or on those whose path holds an argument.
 
-Kernels are read as C++, through the emulator's headers. Run it from the repository's root.
+Kernels are read as C++, through the emulator's headers. The prebuilt ones are instantiated, and
+those whose keys are in the file that TIDY_KEYS names. Run it from the repository's root.
 """
 
 import os
@@ -27,23 +28,34 @@ def programs_with_launches():
     return each("benchmarks/*.cu", flags) + each("examples/*.cu", flags)
 
 
-def kernels(folder):
-    """A kernel is a template, so it is read as the source of one key for each."""
-    sources = {}
-    for path in sorted(Path("pygpucoll/include/pygpucoll/kernels").glob("*.cuh")):
-        sources[path.stem] = Path(folder, f"kernels-{path.stem}.cu")
-        sources[path.stem].write_text(f'#include "pygpucoll/kernels/{path.name}"\n')
-    for key in cuda.prebuilt_keys():
-        sources[key.split()[0]].write_text(cuda.SOURCE["source_of"](key))
-    return [(str(source), build["KERNEL_FLAGS"]) for source in sources.values()]
+def kernels():
+    """Each kernel's header, and an instance of it if a key is at hand."""
+    headers = Path("pygpucoll/include/pygpucoll/kernels").glob("*.cuh")
+    texts = {path.stem: f'#include "pygpucoll/kernels/{path.name}"\n' for path in headers}
+    more = Path(os.environ.get("TIDY_KEYS", os.devnull)).read_text().splitlines()
+    texts |= {key.split()[0]: cuda.SOURCE["source_of"](key) for key in cuda.prebuilt_keys() + more}
+    folder = Path("build/tidy-kernels")
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in texts.items():
+        (folder / f"{name}.cu").write_text(text)
+    return [(f"{folder}/{name}.cu", build["KERNEL_FLAGS"]) for name in texts]
 
 
-def units(folder):
-    on_host = host.host_units() + host.units("cuda/absent.c", [])
+def without_repeats(on_host):
+    """The CPU's loops are one source. Reading it for two types of each operator will do."""
+    groups = {}
+    for unit in on_host:
+        group = unit.flags[0] if "/loops/" in unit.source else unit.name
+        groups.setdefault(group, []).append(unit)
+    return [unit for group in groups.values() for unit in group[:: max(len(group) - 1, 1)]]
+
+
+def units():
+    on_host = without_repeats(host.host_units()) + host.units("cuda/absent.c", [])
     on_host += cuda.cuda_host_units(build["CUDA_HOST_FLAGS"], build["ARCHITECTURES"])
     flags = {".c": host.C_FLAGS, ".cpp": cuda.CXX_FLAGS}
     return [
-        *kernels(folder),
+        *kernels(),
         *each("tests/kernels/*.cu", [*build["KERNEL_FLAGS"], "-Iexamples"]),
         *each("tests/emulator/src/*.cpp", build["CXX_FLAGS"]),
         *each("tests/emulator/compiler/*.cpp", [*build["CXX_FLAGS"], '-DCOMMAND="g++"']),
@@ -55,7 +67,7 @@ def units(folder):
 def tidy(unit):
     source, flags = unit
     # The analyzer would walk each of hundreds of instances of the same few templates or macros.
-    templated = source.endswith((".cu", "/general.c", "/convert.c")) or "/simd/" in source
+    templated = source.endswith((".cu", "/unit.c", "/convert.c")) or "/simd/" in source
     checks = ["--checks=-clang-analyzer-*"] if templated else []
     command = ["clang-tidy", "--quiet", *checks, source, "--", *flags]
     run = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)

@@ -10,9 +10,9 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from buildlib.host import Unit, units
 from setuptools.errors import CompileError, SetupError
 
+from buildlib.host import Unit, units
 from buildlib.toolkit import Toolkit, from_environment, output_of
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -29,8 +29,8 @@ static void add_key(const char *key, void *list) {
 static void stand_in(const pgc_array *array, pgc_operand *operand) {
   PyObject *base = array->owner;
   if (!base || !PyArray_Check(base)) return;
-  for (PyObject *next; (next = PyArray_BASE((PyArrayObject *)base)) && PyArray_Check(next);)
-    base = next;
+  PyObject *under = PyArray_BASE((PyArrayObject *)base);  // NumPy skips views of views
+  if (under && PyArray_Check(under)) base = under;
   const uintptr_t excess = (uintptr_t)PyArray_DATA((PyArrayObject *)base) % GPU_ALIGNMENT;
   operand->data = (char *)((uintptr_t)operand->data - excess);
   operand->on_gpu = true;

@@ -1,0 +1,1 @@
+"""What setup.py builds the extension from. It is not installed."""
