@@ -13,8 +13,8 @@ namespace {
 thread_local cudaError_t last_error;
 uint64_t random_state;
 unsigned resident;
-std::string failure;  // the first that no test has taken
-bool failure_is_new;  // no wait has reported it yet
+auto &failure = *new std::string;  // the first that no test has taken
+bool failure_is_new;               // no wait has reported it yet
 
 int from_environment(const char *name, int otherwise) {
   const char *text = std::getenv(name);

@@ -17,7 +17,7 @@ namespace {
 constexpr std::align_val_t ALIGNMENT{256};
 constexpr size_t LARGEST_ALLOCATION = size_t{1} << 30;
 
-std::map<const void *, Allocation> allocations;
+auto &allocations = *new std::map<const void *, Allocation>;
 size_t pools;
 unsigned long long last_id;
 

@@ -1,4 +1,5 @@
 // What the parts of the emulated CUDA runtime share. All of it is used under one lock.
+// Their containers are never destroyed, since a daemon thread may be in a call at exit.
 #pragma once
 
 #include <cuda.h>

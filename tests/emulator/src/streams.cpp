@@ -39,9 +39,9 @@ struct Event {
 // Handles are numbers that are never reused. The default streams, 0 to 2, are keyed by context.
 constexpr uintptr_t FIRST_HANDLE = 0x100000, LAST_DEFAULT_HANDLE = 2;
 uintptr_t next_handle = FIRST_HANDLE;
-std::map<uintptr_t, Stream> streams;
-std::map<uintptr_t, Event> events;
-std::set<uintptr_t> stale;  // those that ended with their context
+auto &streams = *new std::map<uintptr_t, Stream>;
+auto &events = *new std::map<uintptr_t, Event>;
+auto &stale = *new std::set<uintptr_t>;  // those that ended with their context
 
 uintptr_t checked(const void *handle) {
   const auto number = reinterpret_cast<uintptr_t>(handle);
