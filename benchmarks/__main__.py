@@ -6,6 +6,7 @@ The exit status is 1 if a case failed; a missed target is only reported.
 
 import argparse
 import json
+import math
 import os
 import platform
 import re
@@ -34,7 +35,8 @@ GPU_GROUPS = {
     "accuracy": "accuracy",
 }
 HOST_GROUPS = {"staged": "host", "memory": "footprint", "cpu": "host"}
-GROUPS = {**GPU_GROUPS, **HOST_GROUPS, "install": "footprint"}
+GROUPS = {**GPU_GROUPS, **HOST_GROUPS, "sweep": "sweep.cases", "install": "footprint"}
+ON_TENSORS = {*GPU_GROUPS, "sweep"}
 SETS = {"gpu": [*GPU_GROUPS], "host": [*HOST_GROUPS], "all": [*GPU_GROUPS, *HOST_GROUPS]}
 LIBRARIES = re.compile(r"pygpucoll|numpy|pandas|scipy|torch|jax|cupy(-cuda\w+)?")
 
@@ -42,7 +44,11 @@ LIBRARIES = re.compile(r"pygpucoll|numpy|pandas|scipy|torch|jax|cupy(-cuda\w+)?"
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     add = parser.add_argument
-    add("groups", nargs="*", help=f"{', '.join([*GROUPS, *SETS])} (the default; not install)")
+    add(
+        "groups",
+        nargs="*",
+        help=f"{', '.join([*GROUPS, *SETS])} (the default; not sweep or install)",
+    )
     add("-k", default="", metavar="REGEX", help="only the cases whose names hold a match")
     add("--list", action="store_true", help="name the cases and run nothing")
     add("--missed", action="store_true", help="print only the cases that miss a target or fail")
@@ -54,6 +60,12 @@ def parse_arguments() -> argparse.Namespace:
     )
     add("--budget", type=float, default=settings.budget, help="seconds for each rival library")
     add("--shrink", type=int, default=0, metavar="N", help="make large arrays 2**N times smaller")
+    add("--seconds", type=float, default=math.inf, help="start no case after timing for this long")
+    add("--no-fill", action="store_true", help="do not compile the GPU kernels ahead")
+    add("--seed", type=int, default=settings.seed, help="of the sweep")
+    add("--count", type=int, default=len(settings.numbers), help="of the sweep's cases")
+    add("--only", type=int, nargs="+", metavar="N", help="the sweep's cases of these numbers")
+    add("--mib", type=int, default=settings.mib, help="the size of each of the sweep's cases")
     add("--json", type=Path, default=Path("build/benchmarks/results.json"), metavar="FILE")
     add("--plots", type=Path, metavar="FOLDER", help="also plot, as benchmarks.plot does later")
     arguments = parser.parse_args()
@@ -66,7 +78,7 @@ def list_cases(names: list[str], pattern: str) -> list[Case]:
     cases = []
     for group in dict.fromkeys(group for name in names for group in SETS.get(name, [name])):
         try:
-            require(*(["torch"] if group in GPU_GROUPS else []))
+            require(*(["torch"] if group in ON_TENSORS else []))
         except Unavailable as reason:
             print(f"{group}: skipped, as {reason}")
             continue
@@ -101,12 +113,16 @@ def describe_machine() -> dict[str, Any]:
 def main() -> int:
     arguments = parse_arguments()
     settings.shrink, settings.rivals = arguments.shrink, arguments.rivals
-    settings.budget = arguments.budget
+    settings.budget, settings.seed, settings.mib = arguments.budget, arguments.seed, arguments.mib
+    settings.numbers = arguments.only or range(arguments.count)
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # or JAX takes the whole GPU
     cases = list_cases(arguments.groups or ["all"], arguments.k)
     if arguments.list:
         print(*(case.name for case in cases), sep="\n")
         return 0
+    on_tensors = [case for case in cases if case.name.split("/")[0] in ON_TENSORS]
+    if on_tensors and not arguments.no_fill:
+        import_module("benchmarks.kernels").fill_cache(on_tensors)
     records: list[report.Record] = []
     run = {"machine": describe_machine(), "arguments": sys.argv[1:], "cases": records}
     arguments.json.parent.mkdir(parents=True, exist_ok=True)
@@ -117,9 +133,12 @@ def main() -> int:
         if not arguments.missed or report.outcome(records[-1]) in ("missed", "failed"):
             progress = f"{number}/{len(cases)} {now - started:.0f}s"
             print(progress, report.line(records[-1]), flush=True)
-        if now - saved > 2 or number == len(cases):  # a run that is cut short keeps its results
+        is_last = number == len(cases) or now - started > arguments.seconds
+        if now - saved > 2 or is_last:  # a run that is cut short keeps its results
             arguments.json.write_text(json.dumps(run, indent=1))
             saved = now
+        if is_last:
+            break
     print(report.summary(records), f"{time.monotonic() - started:.0f} s", sep="\n")
     if arguments.plots:
         import_module("benchmarks.plot").plot_all(run, arguments.plots)

@@ -8,7 +8,7 @@ import numpy
 import torch
 
 import pygpucoll
-from benchmarks import gpu
+from benchmarks import gpu, kernels
 from benchmarks.gpu import Tensor
 from benchmarks.harness import (
     OURS,
@@ -20,6 +20,7 @@ from benchmarks.harness import (
     elements,
     settings,
 )
+from benchmarks.views import type_name
 
 RUNS = 10
 LOW_BITS = 30
@@ -41,7 +42,9 @@ def scan_with(library: str, x: Tensor) -> Callable[[], Any]:
     if library == OURS:
         return partial(pygpucoll.inclusive_sum, x)
     if library == "cub":
-        return gpu.cub_call(f"scan_{gpu.type_name(x.dtype)}", x, torch.empty_like(x), len(x))
+        return gpu.cub_call(
+            gpu.CubCall(f"scan_{type_name(x.dtype)}", len(x)), x, torch.empty_like(x)
+        )
     if library == "numpy":
         array = x.cpu().numpy()
         return lambda: torch.from_numpy(numpy.cumsum(array)).to(gpu.DEVICE)
@@ -52,6 +55,7 @@ def measure(library: str, name: str) -> Result:
     if settings.rivals == "none" and library not in (OURS, *YARDSTICKS):
         raise Unavailable("rivals are left out")
     x, high, low = make_data(name)
+    kernels.announce(partial(pygpucoll.inclusive_sum, x))
     scan = scan_with(library, x)
     first = gpu.as_tensor(scan()).clone()
     runs = 2 if library == "numpy" else RUNS

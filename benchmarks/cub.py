@@ -1,4 +1,7 @@
-"""Builds rivals.cu on first use. `python -m benchmarks.cub 90` builds it ahead, with no GPU."""
+"""Builds rivals.cu on first use, with the CUB of the package `cuda-cccl` and not the toolkit's.
+
+`python -m benchmarks.cub 90` builds it ahead, with no GPU. Delete it to take up a newer CUB.
+"""
 
 import ctypes
 import hashlib
@@ -6,11 +9,19 @@ import shutil
 import subprocess
 import sys
 from functools import cache
+from importlib import metadata
 from pathlib import Path
 
 from benchmarks.harness import Unavailable, versions
 
 SOURCE = Path(__file__).with_name("rivals.cu")
+
+
+def find_headers() -> str:
+    try:
+        return str(metadata.distribution("cuda-cccl").locate_file("cuda/cccl/headers/include"))
+    except metadata.PackageNotFoundError:
+        raise Unavailable("cuda-cccl is not installed") from None
 
 
 def build(architecture: str) -> Path:
@@ -23,6 +34,7 @@ def build(architecture: str) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_suffix(".partial")
     flags = ["-O3", "-std=c++17", f"-arch=sm_{architecture}", "-shared", "-Xcompiler=-fPIC"]
+    flags += ["-DNDEBUG", "-DCCCL_DISABLE_NVTX", f"-I{find_headers()}"]
     print(f"building {path.name}", flush=True)
     subprocess.run(["nvcc", *flags, SOURCE, "-o", partial], check=True)
     return partial.rename(path)
@@ -38,6 +50,7 @@ def load(architecture: str) -> ctypes.CDLL | None:
         return None
     version = library.cub_version()
     versions["cub"] = f"{version // 100000}.{version // 100 % 1000}.{version % 100}"
+    print(f"CUB {versions['cub']}", flush=True)
     return library
 
 

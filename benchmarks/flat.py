@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 import pygpucoll
-from benchmarks import gpu, harness
+from benchmarks import gpu, harness, kernels
 from benchmarks.gpu import GIB, Tensor, earlier, equals, poisoned, running_sums
 from benchmarks.harness import Case, Entry, Result, Target, elements
 
@@ -45,7 +45,9 @@ def against_cub(reduce: bool, name: str, size: int, targets: list[Target], peers
     sums = running_sums([size], getattr(torch, name))
     x, expected = sums - earlier(sums), sums[-1] if reduce else sums
     out = poisoned(expected)
-    rivals = gpu.cub_rival(f"{'reduce' if reduce else 'scan'}_{name}", x, expected, size)
+    rivals = gpu.cub_rival(
+        x, expected, gpu.CubCall(f"{'reduce' if reduce else 'scan'}_{name}", size)
+    )
     if peers:
         rivals |= gpu.library_rivals("sum" if reduce else "cumsum", x, sums, 0)
     call = partial(pygpucoll.reduce if reduce else pygpucoll.inclusive_scan, x, out=out)
@@ -159,8 +161,8 @@ def operators() -> Iterator[Case]:
 def sizes() -> Iterator[Case]:
     curves = [("scan", name) for name in ("float32", "int32", "float64", "uint8")]
     for function, name in [*curves, ("reduce", "float32")]:
-        targets = [Target("cub", 0.95)] if function == "scan" else []
         for power in range(10, elements(1 << 28).bit_length()):
+            targets = [Target("cub", 0.95)] if function == "scan" or 16 <= power <= 22 else []
             run = partial(against_cub, function == "reduce", name, 1 << power, targets, False)
             yield Case(f"{function}/{name}/2^{power}", run, (f"{function} {name}", 1 << power))
 
@@ -169,7 +171,9 @@ def small_call() -> Result:
     sums = running_sums([1024])
     x = sums - earlier(sums)
     clock = harness.wall_clock(lambda _: torch.cuda.synchronize())
-    ours = Entry(partial(pygpucoll.inclusive_sum, x), equals(sums), clock)
+    call = partial(pygpucoll.inclusive_sum, x)
+    kernels.announce(call)
+    ours = Entry(call, equals(sums), clock)
     peer = ours._replace(call=partial(torch.cumsum, x, 0))
     return harness.race(ours, {"torch": lambda: peer}, [Target("torch", 1 / 1.25)])
 

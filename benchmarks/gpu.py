@@ -8,12 +8,13 @@ import ctypes
 import statistics
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import torch
 
-from benchmarks import cub, harness
+from benchmarks import cub, harness, kernels
 from benchmarks.harness import Entry, Result, Target, Unavailable, elements, require
+from benchmarks.views import type_name
 
 DEVICE = "cuda"
 GIB = 1 << 30
@@ -27,6 +28,14 @@ def require_gpu() -> None:
     if not torch.cuda.is_available():
         raise Unavailable("PyTorch sees no GPU")
     torch.manual_seed(0)
+
+
+def trim_memory() -> None:
+    """PyTorch keeps blocks of every size that it has freed, and we need room for scratch."""
+    if DEVICE == "cuda":
+        total = torch.cuda.get_device_properties(torch.cuda.current_device()).total_memory
+        if torch.cuda.memory_reserved() > total / 2:
+            torch.cuda.empty_cache()
 
 
 def integers(shape: Sequence[int], low: int, high: int, dtype: torch.dtype) -> Tensor:
@@ -80,40 +89,45 @@ def event_clock(call: Callable[[], Any], first: float) -> float:
 
 
 @cache
-def copy_bandwidth() -> float:
-    """Bytes read and written in a second by a large copy within the GPU."""
-    source = integers([elements(GIB)], 0, 100, torch.uint8)
+def copy_bandwidth(size: int) -> float:
+    """Bytes read and written in a second by a copy of that many within the GPU."""
+    source = integers([size], 0, 100, torch.uint8)
     copy = source.clone()
     return 2 * len(source) / min(event_clock(lambda: copy.copy_(source), 0) for _ in range(3))
 
 
 def race(
-    call: Callable[[], Any],
+    call: partial[Any],
     is_right: Check,
     arrays: Sequence[Tensor],
     targets: Sequence[Target],
     rivals: Mapping[str, Callable[[], Entry]] | None = None,
 ) -> Result:
     """`arrays` are those that must be read or written once."""
+    kernels.announce(call)
     moved = sum(array.nbytes for array in arrays)
     ours = Entry(call, is_right, event_clock)
-    return harness.race(ours, rivals or {}, targets, moved, moved / copy_bandwidth())
+    return harness.race(ours, rivals or {}, targets, moved, moved / copy_bandwidth(elements(GIB)))
 
 
-def type_name(dtype: torch.dtype) -> str:
-    return str(dtype).removeprefix("torch.")
+class CubCall(NamedTuple):
+    """A function of rivals.cu, and its last arguments."""
+
+    name: str
+    size: int  # how many elements, or how many segments
+    segments: Tensor | None = None
+    hint: int = 0
 
 
-def cub_call(
-    name: str, x: Tensor, out: Tensor, count: int, segments: Tensor | None = None
-) -> Callable[[], Tensor]:
+def cub_call(way: CubCall, x: Tensor, out: Tensor) -> Callable[[], Tensor]:
+    name, count, segments, hint = way
     library = cub.load("{}{}".format(*torch.cuda.get_device_capability()))
     if library is None or not hasattr(library, name):
         raise Unavailable(name)
     function, size = getattr(library, name), ctypes.c_size_t()
-    function.argtypes = [ctypes.c_void_p] * 5 + [ctypes.c_int]
+    function.argtypes = [ctypes.c_void_p] * 5 + [ctypes.c_int] * 2
     pointers = [x.data_ptr(), out.data_ptr(), None if segments is None else segments.data_ptr()]
-    arguments = [ctypes.byref(size), *pointers, count]
+    arguments = [ctypes.byref(size), *pointers, count, hint]
     function(None, *arguments)
     scratch = torch.empty(size.value + 1, dtype=torch.uint8, device=DEVICE)
 
@@ -125,12 +139,18 @@ def cub_call(
     return call
 
 
-def cub_rival(
-    name: str, x: Tensor, expected: Tensor, count: int, segments: Tensor | None = None
-) -> dict[str, Callable[[], Entry]]:
+def cub_rival(x: Tensor, expected: Tensor, *ways: CubCall) -> dict[str, Callable[[], Entry]]:
+    """CUB is entered with the quickest of its ways that is right."""
+
+    def rank(way: CubCall) -> tuple[bool, float]:
+        call = cub_call(way, x, poisoned(expected))
+        return not equals(expected)(call()), time_batch(call, 1, 2e-4)[0]
+
     def prepare() -> Entry:
-        call = cub_call(name, x, poisoned(expected), count, segments)
-        return Entry(call, equals(expected), event_clock)
+        way = min(ways, key=rank) if len(ways) > 1 else ways[0]
+        chosen = f"{way.name}({way.hint})" if way.hint else way.name
+        call = cub_call(way, x, poisoned(expected))
+        return Entry(call, equals(expected), event_clock, chosen=chosen if ways[1:] else None)
 
     return {"cub": prepare}
 

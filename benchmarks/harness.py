@@ -26,6 +26,10 @@ class Settings:
     rivals: str = "featured"
     budget: float = 40.0  # seconds for each rival library
     spent: Counter[str] = field(default_factory=Counter)  # milliseconds
+    listing: bool = False  # of the kernels that the cases need: see kernels.py
+    seed: int = 0  # of the sweep
+    numbers: Sequence[int] = range(500)  # of the sweep's cases
+    mib: int = 256  # in each of them
 
 
 settings = Settings()
@@ -82,12 +86,16 @@ class Case(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """One library's way to do a case. `is_right` is given what `call` returns."""
+    """One library's way to do a case. `is_right` is given what `call` returns.
+
+    It is None for a rival's call that does similar work, but not the same.
+    """
 
     call: Callable[[], Any]
-    is_right: Callable[[Any], bool]
+    is_right: Callable[[Any], bool] | None
     clock: "Clock"
     scale: float = 1.0  # of the time, for a call on part of the input
+    chosen: str | None = None  # which call this is, if the library has several
 
 
 # Takes the call and how long its first run took, and gives seconds for one call.
@@ -124,27 +132,33 @@ def run_entry(name: str, entry: Entry, result: Result) -> None:
     start = time.perf_counter()
     output = entry.call()
     first = time.perf_counter() - start
-    if not entry.is_right(output):
+    if entry.is_right and not entry.is_right(output):
         if name == OURS:
             raise WrongResult("the result is wrong")
         result.marks[name] = "inexact"
     del output
     result.seconds[name] = entry.clock(entry.call, first) * entry.scale
+    if entry.chosen:
+        result.facts[name] = entry.chosen
     if entry.scale != 1:
         result.marks[name] = f"scaled from 1/{entry.scale:.0f}"
 
 
 def run_rival(name: str, prepare: Callable[[], Entry], result: Result) -> None:
-    if name not in YARDSTICKS and settings.spent[name] > settings.budget * 1000:
-        result.marks[name] = "over budget"
-        return
-    start = time.perf_counter()
     try:
         run_entry(name, prepare(), result)
     except Unavailable:
         pass
     except Exception as error:  # a rival's failure must not cost us our own figure
         result.marks[name] = f"failed: {error!r:.200}"
+
+
+def run_rival_on_budget(name: str, prepare: Callable[[], Entry], result: Result) -> None:
+    if name not in YARDSTICKS and settings.spent[name] > settings.budget * 1000:
+        result.marks[name] = "over budget"
+        return
+    start = time.perf_counter()
+    run_rival(name, prepare, result)
     settings.spent[name] += round((time.perf_counter() - start) * 1000)
 
 
@@ -154,6 +168,7 @@ def race(
     targets: Sequence[Target],
     moved: int = 0,
     copy_seconds: float | None = None,
+    on_budget: bool = True,
 ) -> Result:
     """Checks and times our call, then each rival's. A rival is set up only if it is to run."""
     result = Result(moved=moved)
@@ -162,6 +177,6 @@ def race(
         result.seconds["copy"] = copy_seconds
     for name, prepare in rivals.items():
         if settings.rivals != "none" or name in YARDSTICKS:
-            run_rival(name, prepare, result)
+            (run_rival_on_budget if on_budget else run_rival)(name, prepare, result)
     result.verdicts = [result.judge(target) for target in targets]
     return result

@@ -12,6 +12,7 @@ from matplotlib.lines import Line2D
 
 from benchmarks.harness import OURS
 from benchmarks.report import Record
+from benchmarks.sweep.summary import Timing, grouped, timings
 
 # For each group that is plotted: the title, the x axis, and the panels in a row.
 FIGURES = {
@@ -62,18 +63,41 @@ def draw_figure(curves: dict[str, list[Record]], title: str, x_label: str, width
     return figure
 
 
+def draw_sweep(cases: list[Timing], title: str) -> Figure:
+    figure = Figure(figsize=(11, 4), layout="constrained")
+    whole, by_kind = figure.subplots(1, 2, sharex=True)
+    shares = [case.share for case in cases]
+    whole.hist(shares, range(0, int(max(shares)) + 5, 2), color=STYLES[OURS]["color"])
+    whole.set(ylabel="calls")
+    for kind, group in grouped(cases, "kind").items():
+        by_kind.ecdf([case.share for case in group], label=kind, linewidth=1)
+    by_kind.ecdf(shares, label="all", color="black", linewidth=2)
+    by_kind.set(ylabel="fraction of calls at or below", xlim=(0, None))
+    by_kind.legend(frameon=False, loc="upper left")
+    for axes in (whole, by_kind):
+        axes.set(xlabel="share of copy speed, %")
+        axes.grid(alpha=0.25)
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.suptitle(title)
+    return figure
+
+
 def plot_all(run: dict[str, Any], folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     gpus = [gpu["name"] for gpu in run["machine"]["pygpucoll"]["gpus"]]
+    figures = {}
     for group, (title, x_label, width) in FIGURES.items():
         curves = defaultdict(list)
         for record in run["cases"]:
             if record["name"].startswith(f"{group}/") and record["point"] and "seconds" in record:
                 curves[record["point"][0]].append(record)
         if curves:
-            figure = draw_figure(curves, ", ".join([title, *gpus[:1]]), x_label, width)
-            figure.savefig(folder / f"{group}.png", dpi=110)
-            print(folder / f"{group}.png")
+            figures[group] = draw_figure(curves, ", ".join([title, *gpus[:1]]), x_label, width)
+    if cases := timings(run["cases"]):
+        figures["sweep"] = draw_sweep(cases, ", ".join([f"{len(cases):,} random calls", *gpus[:1]]))
+    for group, figure in figures.items():
+        figure.savefig(folder / f"{group}.png", dpi=110)
+        print(folder / f"{group}.png")
 
 
 if __name__ == "__main__":

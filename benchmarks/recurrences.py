@@ -1,4 +1,4 @@
-"""Linear recurrences over 1 GiB on the GPU."""
+"""Linear recurrences on the GPU: over 1 GiB, and on the shapes of sequence models."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -14,6 +14,8 @@ from benchmarks.layouts import Layout
 
 def recurrence(layout: Layout, axis: int, spread: str, name: str, reverse: bool) -> Result:
     states = gpu.running_sums(layout.shape, getattr(torch, name))
+    if name == "bfloat16":  # it has 8 bits, so eighths of the states must be whole numbers too
+        states = (states / 8).ceil() * 8
     lanes = [1 if d == axis else size for d, size in enumerate(layout.shape)]
     decay: Tensor | float = 0.75
     if spread != "scalar":
@@ -24,12 +26,12 @@ def recurrence(layout: Layout, axis: int, spread: str, name: str, reverse: bool)
     out = gpu.poisoned(x)
 
     def is_right(output: Tensor) -> bool:
-        # Products of decays round. The states are whole numbers up to 100.
+        # Products of decays round. The states are whole numbers of about 100 at most.
         return bool((output - states).abs().max() <= 1e-4)
 
     call = partial(pygpucoll.linear_recurrence, decay, x, axis=axis, reverse=reverse, out=out)
     arrays = [x, out, *([] if spread == "scalar" else [decay])]
-    return gpu.race(call, is_right, arrays, [Target("copy", 0.8)])
+    return gpu.race(call, is_right, arrays, [Target("copy", 0.88 if name == "bfloat16" else 0.8)])
 
 
 def case(name: str, width: int, axis: int, spread: str, reverse: bool = False) -> Case:
@@ -51,3 +53,7 @@ def recurrences() -> Iterator[Case]:
                 yield case("float32", width, axis, spread)
     for width, axis in ((1, 0), (1 << 14, 1), (1 << 14, 0)):
         yield case("float32", width, axis, "per-element", reverse=True)
+    for batch, steps, width in ((8, 4096, 1024), (32, 2048, 2048)):
+        layout = Layout((batch, max(elements(steps), 2), width), False)
+        run = partial(recurrence, layout, 1, "per-element", "bfloat16", False)
+        yield Case(f"bfloat16/{layout.name}/axis1/per-element", run)

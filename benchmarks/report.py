@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.harness import OURS, Result
+from benchmarks.sweep import summary as sweep
 
 Record = dict[str, Any]
+FAILURES_REPEATED = 10
 
 
 def duration(seconds: float) -> str:
@@ -49,10 +51,12 @@ def summary(records: list[Record]) -> str:
     groups: dict[str, Counter[str]] = {}
     for record in records:
         groups.setdefault(record["name"].split("/")[0], Counter())[outcome(record)] += 1
-    return "\n".join(
+    totals = (
         f"{group:<12}" + ", ".join(f"{count} {word}" for word, count in sorted(counts.items()))
         for group, counts in groups.items()
     )
+    failures = [line(record) for record in records if "failed" in record][:FAILURES_REPEATED]
+    return "\n".join([*sweep.summary(records), *failures, *totals])
 
 
 if __name__ == "__main__":

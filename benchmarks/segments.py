@@ -8,8 +8,9 @@ import torch
 
 import pygpucoll
 from benchmarks import gpu
-from benchmarks.gpu import Tensor
+from benchmarks.gpu import CubCall, Tensor
 from benchmarks.harness import Case, Result, Target, elements
+from benchmarks.views import type_name
 
 SCAN_FORMS = ("offsets-int32", "offsets-int64", "flags", "keys-int32")
 
@@ -49,6 +50,7 @@ class Data(NamedTuple):
 @lru_cache(maxsize=1)
 def make_data(pattern: Callable[[int], Tensor]) -> Data:
     n = elements(1 << 28)
+    torch.manual_seed(0)  # the same segments, whichever cases came before
     sums = gpu.running_sums([n])
     ends = pattern(n).cumsum(0)
     starts = torch.cat([ends.new_zeros(1), ends[ends < n]])
@@ -66,6 +68,26 @@ def in_form(data: Data, form: str) -> tuple[str, Tensor]:
     return keyword, data.offsets.to(getattr(torch, name))
 
 
+def cub_scans(data: Data, offsets: Tensor) -> Iterator[CubCall]:
+    """The keys come ready made. A scan by offsets is tried where a block gets a fair load."""
+    n, count = len(data.x), len(offsets) - 1
+    yield CubCall("scan_by_key_int32", n, in_form(data, "keys-int32")[1])
+    if offsets.diff().max() <= 1 << 20:
+        for together in (1, 4, 16, 64, 256, 512):
+            if 512 <= together * n / count <= (1 << 20 if together == 1 else 1 << 15):
+                yield CubCall(
+                    f"segmented_scan_{type_name(offsets.dtype)}", count, offsets, together
+                )
+
+
+def cub_reductions(offsets: Tensor) -> Iterator[CubCall]:
+    count, lengths = len(offsets) - 1, offsets.diff()
+    longest = int(lengths.max())
+    yield CubCall(f"segmented_reduce_{type_name(offsets.dtype)}", count, offsets, longest)
+    if lengths.min() == longest:
+        yield CubCall("fixed_size_reduce", count, None, longest)
+
+
 def scan(pattern: Callable[[int], Tensor], form: str) -> Result:
     data = make_data(pattern)
     keyword, values = in_form(data, form)
@@ -73,7 +95,9 @@ def scan(pattern: Callable[[int], Tensor], form: str) -> Result:
     targets, rivals = [Target("copy", 0.8)], {}
     if keyword == "keys":
         targets = [Target("cub", 1)]
-        rivals = gpu.cub_rival("scan_by_key_int32", data.x, data.sums, len(out), values)
+        rivals = gpu.cub_rival(data.x, data.sums, CubCall("scan_by_key_int32", len(out), values))
+    elif keyword == "offsets":
+        rivals = gpu.cub_rival(data.x, data.sums, *cub_scans(data, values))
     call = partial(pygpucoll.segmented_scan, data.x, out=out, **{keyword: values})
     return gpu.race(call, gpu.equals(data.sums), [data.x, values, out], targets, rivals)
 
@@ -86,8 +110,7 @@ def reduce(pattern: Callable[[int], Tensor], form: str) -> Result:
     targets, rivals = [Target("copy", 0.75)], {}
     if keyword == "offsets":
         targets.append(Target("cub", 0.9))
-        name = f"segmented_reduce_{gpu.type_name(values.dtype)}"
-        rivals = gpu.cub_rival(name, data.x, expected, len(expected), values)
+        rivals = gpu.cub_rival(data.x, expected, *cub_reductions(values))
     else:
         expected = expected[filled]
     out = gpu.poisoned(expected)

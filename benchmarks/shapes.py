@@ -22,8 +22,10 @@ def along_axis(reduce: bool, layout: Layout, axis: int) -> Result:
 
 
 def shapes() -> Iterator[Case]:
+    ragged = [(1000, max(elements(268001), 2)), (300, max(elements(1001), 2), 893)]
+    layouts = [*sweep(elements(1 << 28)), *(Layout(shape, False) for shape in ragged)]
     # The featured shapes come first, before the rivals have spent their budgets.
-    for layout in sorted(sweep(elements(1 << 28)), key=lambda layout: not layout.featured):
+    for layout in sorted(layouts, key=lambda layout: not layout.featured):
         for function in ("scan", "reduce"):
             for axis in range(len(layout.shape)):
                 point = (f"{function} along axis {axis}", layout.shape[1])

@@ -1,0 +1,1 @@
+"""A seeded sweep of random, ordinary calls on GPU arrays, with every output checked."""
