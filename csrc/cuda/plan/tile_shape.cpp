@@ -220,7 +220,9 @@ void TileShaper::span_tiles() {
   const int doublings =
       is_ragged() + (job_.columns >= tuning::MANY_COLUMNS) - (layout_.accumulator_bytes > 8) + tuning::XD*layout_.job.reduce;
   const int strip_bytes = tuning::STRIP_BYTES << std::max(doublings, 0);
-  int most = job_.columns <= tuning::WIDEST_CONTIGUOUS
+  // The looking back takes as long for the few rows of a tile that widens its elements.
+  const int widest = tuning::WIDEST_CONTIGUOUS / (layout_.in[0].size < size_ ? 4 : 1);
+  int most = job_.columns <= widest || (job_.columns <= tuning::WIDEST_CONTIGUOUS && is_ragged())
                  ? THREADS
                  : std::clamp(strip_bytes / size_, 32 / layout_.in[0].size, THREADS);
   for (;; most /= 2) {

@@ -17,7 +17,7 @@ void place_operands(Layout &layout, const pgc_dims &outer, const pgc_dims &inner
   const pgc_job &job = layout.job;
   const pgc_dim segments = segment_dim(job);
   Operand &initial = layout.initial;
-  if (initial.way != CONSTANT && (job.reduce || (by_offsets && segments.stride[PGC_INITIAL] != 0)))
+  if (initial.way != CONSTANT && (job.reduce || (by_offsets && segments.size > 1 && segments.stride[PGC_INITIAL] != 0)))
     initial.way = BY_SEGMENT;
   const auto place = [&](Operand &operand, bool by_segment) {
     if (operand.way == BY_LANE) return layout.place(operand, {outer}, {inner});

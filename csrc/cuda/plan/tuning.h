@@ -8,7 +8,7 @@ namespace pgc::tuning {
 constexpr int SHARED_BYTES = 228 * 1024;  // the most that a multiprocessor's tiles share
 constexpr int FLAT_BLOCKS = 5;
 constexpr int TILE_BLOCKS = 4;
-constexpr int LINE_REDUCTION_BLOCKS = 5;  // of a tiled reduction of one column
+constexpr int LINE_REDUCTION_BLOCKS = 4;
 constexpr int ZIPPED_TILE_BLOCKS = 3;     // a tile that shares its room among inputs has few rows
 constexpr int WIDE_TILE_BLOCKS = 2;       // accumulators of 32 bytes or more need the registers
 
@@ -20,7 +20,7 @@ constexpr int PREFETCH_WIDENING_TILES = 192;  // their inputs are small
 
 constexpr int XD = 1;
 // The most tiles that a block of a reduction takes.
-constexpr int LONGEST_STRETCH = 16;
+constexpr int LONGEST_STRETCH = 3;
 
 // Small arrays get smaller tiles, down to this many for each multiprocessor. One block does a scan
 // alone up to this many packs, or in the tiled scan rows, for each thread.
@@ -50,13 +50,13 @@ constexpr int MANY_COLUMNS = 8192;
 constexpr int BATCH_STRIPS = 256;
 
 // Rows off the 16-byte grid move as vectors from this length.
-constexpr int SHORTEST_RAGGED_ROW_BYTES = 64;
+constexpr int SHORTEST_RAGGED_ROW_BYTES = 32;
 
 // A thread walks whole lanes up to this long. A scan's stores need this many columns side by side,
 // or fewer if they move in packs. A reduction needs a line of them, or else so few bytes in an
 // outer index that L1 holds a warp's.
 constexpr int SHORT_SCAN_ROWS = 15;
-constexpr int SHORT_PACKED_ROWS = 64;
+constexpr int SHORT_PACKED_ROWS = 256;
 constexpr int SHORT_REDUCE_ROWS = 40;
 constexpr int SHORT_SCAN_COLUMNS = 257;
 constexpr int SHORT_ROW_BYTES = 128;
@@ -76,7 +76,7 @@ constexpr int SHORTEST_STREAMED_LANE = 16;
 constexpr int SHORTEST_RAGGED_VECTORS = 1 << 16;
 
 // What a thread of a streaming reduction takes: vectors of a contiguous lane, or rows of a column.
-constexpr int LEAST_VECTORS = 4;
+constexpr int LEAST_VECTORS = 8;
 constexpr int MOST_VECTORS = 64;
 constexpr int LEAST_ROWS = 64;
 constexpr int MOST_ROWS = 128;

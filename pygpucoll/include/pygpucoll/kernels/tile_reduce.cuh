@@ -16,6 +16,8 @@ struct tile_reduce {
   static constexpr int BLOCKS = Options::BLOCKS;
   static constexpr bool BY_OFFSETS = Options::HEADS == OFFSETS, BY_BITS = Options::HEADS == BITS;
 
+  static constexpr int LOCATOR = 64;  // the thread that finds the tiles
+
   // What a column keeps from tile to tile.
   struct Stretch {
     Acc first;  // its part of the first segment, once that has ended
@@ -37,19 +39,29 @@ struct tile_reduce {
     header.tiles[step % 2] = place_tile<Load, Store, Options>(job, extent_of<Options>(job, header.ticket, step), refused);
   }
 
-  // Fills the planes and the bitmap, and meanwhile finds the next tile. Returns the number of ends.
+  // Fills the planes and the bitmap, and finds the next tile. Returns the number of ends.
+  //
+  // A small load waits long behind a tile's, so those that need one go first. Some warps begin
+  // with the planes all the same, and keep memory busy meanwhile.
   __device__ __forceinline__ int load(int step) const {
-    block.load_inputs();
+    const int warp = warp_index();
     block.bitmap.clear();
     if (BY_OFFSETS) __syncthreads();
-    block.bitmap.template mark<true>();
-    if (!BY_OFFSETS && warp_index() == WARPS - 2) block.bitmap.find_first_segment();
+    if (threadIdx.x == LOCATOR && !tile.is_last) locate(job, step + 1);
+    if (!BY_OFFSETS && warp == LOCATOR / 32 + 1) block.bitmap.find_first_segment();
+#pragma unroll 1
+    for (int turn = 0; turn < 2; turn++) {
+      if (turn == (warp < FIRST_MARKER / 32)) {
+        block.bitmap.template mark<true>();
+      } else {
+        block.load_inputs();
+      }
+    }
     if (BY_OFFSETS) __syncthreads();
     const int ends = block.bitmap.number();
-    if (threadIdx.x == THREADS - 1 && !tile.is_last) locate(job, step + 1);
     finish_copies();
     __syncthreads();
-    if (!tile.is_last) block.prefetch(tile_header().tiles[(step + 1) % 2]);
+    if (!tile.is_last) block.bitmap.prefetch(tile_header().tiles[(step + 1) % 2]);
     return ends;
   }
 
@@ -61,40 +73,67 @@ struct tile_reduce {
 
   // Lists the run's totals from byte `at` of the list. Returns the total since its last end.
   __device__ __forceinline__ Acc list_totals(int at, bool has_bits) {
-    char *const list = shared_at<char>(tile.results);
+    char *slot = shared_at<char>(tile.results + at);
     Acc total = Op::identity();
     block.rows.template each<false>(block.begin, block.end, has_bits, block.bitmap.words, [&](int row, bool is_last) {
       total = block.take(total, row);
-      if (is_last && is_listed(at)) *reinterpret_cast<Acc *>(list + at) = total;
-      at += is_last ? list_pitch() : 0;
-      total = is_last ? Op::identity() : total;
-      if (is_last) block.enter_lane(min(row + 1, block.end - 1));
+      if (is_last && is_listed(at)) *reinterpret_cast<Acc *>(slot) = total;
+      if (!is_last) return;
+      PGC_KEEP_BRANCH();
+      slot += list_pitch(), at += list_pitch();
+      total = Op::identity();
+      block.enter_lane(min(row + 1, block.end - 1));
     });
     return total;
   }
 
-  // `own` is the total of the segment's rows, if it has any.
-  static __device__ __forceinline__ void write(const TileJob &job, int64_t segment, int64_t lane, bool has_rows, Acc own) {
-    const bool carried = job.carry.in && segment == 0;
-    Acc total = carried ? static_cast<const Acc *>(job.carry.in)[lane]
-                        : Load::template start<Op>(job.initial, segment, lane);
-    if (!has_rows) own = Load::template if_empty<Op>(job.initial, total);
-    total = has_rows && (carried || job.initial.given) ? Op::combine(total, own) : own;
-    if (job.carry.out && segment == job.segments - 1) static_cast<Acc *>(job.carry.out)[lane] = total;
+  // `own` is the total of the segment's rows, if it has any. A job of whole lanes has no CARRIES.
+  template <bool CARRIES>
+  static __device__ __forceinline__ void write(const TileJob &job, int64_t segment, int64_t lane, Acc start, bool has_rows, Acc own) {
+    const bool carried = CARRIES && job.carry.in && segment == 0;
+    if (carried) start = static_cast<const Acc *>(job.carry.in)[lane];
+    if (!Op::IS_BULKY || carried || job.initial.given) own = Op::combine(start, own);
+    const Acc total = has_rows ? own : Load::template if_empty<Op>(job.initial, start);
+    if (CARRIES && job.carry.out && segment == job.segments - 1) static_cast<Acc *>(job.carry.out)[lane] = total;
     Store::template write<Op>(job.out, segment, lane, total);
   }
 
   // Writes the listed results, which are those of segments `first` to `end` of the tile.
   __device__ __forceinline__ void write_results(int first, int end, bool has_empty, bool defers) const {
-    if (!block.active) return;
+    int i = first + block.index;
+    if (!block.active || i >= end) return;
     const Acc *const list = shared_at<Acc>(tile.results) + block.column;
     const int64_t first_segment = tile.first_segment, lane = Options::ONE_COLUMN ? 0 : tile.first_column + block.column;
-    int i = first + block.index;
-    if (defers && i == 0) stretch_of(job, block.column).first = *list, i += block.exchange.runs;
-#pragma unroll(Op::IS_BULKY ? 1 : 2)
-    for (; i < end; i += block.exchange.runs) {
-      const int place = BY_OFFSETS && has_empty ? block.bitmap.rank_of_segment(i) : i - first;
-      write(job, first_segment + i, lane, place >= 0, place >= 0 ? list[place * block.exchange.columns] : Acc());
+    const int runs = block.exchange.runs, columns = block.exchange.columns;
+    const Acc constant = constant_start<Op, Load>();
+    const auto write_one = [&](auto carries, bool may_be_empty) {
+      const int64_t segment = first_segment + i;
+      const int place = may_be_empty ? block.bitmap.rank_of_segment(i) : i - first;
+      const Acc start = Load::Initial::WAY == CONSTANT ? constant : Load::template start<Op>(job.initial, segment, lane);
+      const bool has_rows = !may_be_empty || place >= 0;
+      write<decltype(carries)::VALUE>(job, segment, lane, start, has_rows, has_rows ? list[place * columns] : start);
+    };
+    if (defers && i == 0) stretch_of(job, block.column).first = *list, i += runs;
+    if (job.carry.in || job.carry.out) {
+#pragma unroll 1
+      for (; i < end; i += runs) write_one(Number<true>(), has_empty);
+    } else {
+#pragma unroll(Load::Initial::WAY == CONSTANT || Op::IS_BULKY ? 1 : 2)
+      for (; i < end; i += runs) write_one(Number<false>(), has_empty);
+    }
+  }
+
+  // What came before the run since the last end, within the tile. The whole block calls.
+  __device__ __forceinline__ Segmented<Acc> total_before(Segmented<Acc> mine, bool wanted) const {
+    const Segmented<Acc> nothing = {Op::identity(), false};
+    if constexpr (Options::ONE_COLUMN) {
+      auto &storage = *shared_at<pygpucoll::BlockStorage<Segmented<Acc>, THREADS>>(job.memory.runs);
+      return pygpucoll::block_exclusive_scan(mine, nothing, pygpucoll::SegmentedOp<Op>{}, storage);
+    } else {
+      const Segmented<Acc> in_band = block.exchange.join_runs(block.active, block.index, block.column, mine);
+      if (!wanted) return nothing;
+      const Segmented<Acc> in_tile = block.exchange.before_band(in_band.head, block.index, block.column);
+      return {Op::combine(in_tile.value, in_band.value), in_tile.head};
     }
   }
 
@@ -113,6 +152,7 @@ struct tile_reduce {
     const int next_rank = has_rows ? block.bitmap.rank_of(block.end) : 0;
     const bool has_end = next_rank > rank;
     const bool has_bits = Op::IS_BULKY || __any_sync(ALL_LANES, has_end);
+    const bool closes = block.active && block.index == block.exchange.runs - 1;
     Acc before = Op::identity(), open = Op::identity();
 #pragma unroll 1
     for (int first = 0;; first += job.listed) {
@@ -122,20 +162,18 @@ struct tile_reduce {
       if (first == 0 || (has_end && next_rank > first && rank < first + job.listed))
         rest = list_totals(at, has_bits);
       if (first == 0) {
-        const Segmented<Acc> in_band = block.exchange.join_runs(block.active, block.index, block.column, {rest, has_end});
-        if (has_end || (block.active && block.index == block.exchange.runs - 1)) {
-          const Segmented<Acc> in_tile = block.exchange.before_band(in_band.head, block.index, block.column);
-          before = Op::combine(in_tile.value, in_band.value);
-          if (!in_tile.head && step > 0) before = Op::combine(stretch_of(job, block.column).open, before);
-          open = has_end ? rest : Op::combine(before, rest);
-        }
+        const Segmented<Acc> in_tile = total_before({rest, has_end}, has_end || closes);
+        before = in_tile.value;
+        if (!in_tile.head && step > 0 && (has_end || closes))
+          before = Op::combine(stretch_of(job, block.column).open, before);
+        open = has_end || !closes ? rest : Op::combine(before, rest);
       }
       if (Acc *const total = shared_at<Acc>(tile.results) + at / static_cast<int>(sizeof(Acc)); has_end && is_listed(at))
         *total = Op::combine(before, *total);
       __syncthreads();
-      if (first == 0 && block.active && block.index == block.exchange.runs - 1) stretch_of(job, block.column).open = open;
+      if (first == 0 && closes) stretch_of(job, block.column).open = open;
       const bool is_last = !BY_BITS || count - first <= job.listed;
-      write_results(first, is_last ? count : first + job.listed, ends != count, defers);
+      write_results(first, is_last ? count : first + job.listed, BY_OFFSETS && ends != count, defers);
       if (is_last) return ends > 0;
       __syncthreads();
     }
@@ -148,13 +186,15 @@ struct tile_reduce {
         segment >= 0, [&](int column) { return Segmented<Acc>{stretch_of(job, column).open, has_end}; },
         [&](int column, Before<Acc> before, Segmented<Acc>) {
           if (segment < 0) return;
-          write(job, segment, tile.first_column + column, true,
+          const int64_t lane = tile.first_column + column;
+          write<true>(job, segment, lane, Load::template start<Op>(job.initial, segment, lane), true,
                 Op::combine(Op::combine(before.group, before.tile), stretch_of(job, column).first));
         });
   }
 
   static __device__ __forceinline__ void run(const TileJob &job) {
-    if (threadIdx.x == THREADS - 1) tile_header().deferred = -1, locate(job, 0);
+    if (threadIdx.x == LOCATOR) tile_header().deferred = -1, locate(job, 0);
+    share_constant_start<Op, Load>(job);
     __syncthreads();
     if (tile_header().tiles[0].refused) return;
     bool has_end = false, is_owed = true;

@@ -28,10 +28,6 @@ struct tile_scan {
     if (own) tile = place_tile<Load, Store, Options>(job, extent, refused);
   }
 
-  // Through shared memory, or the compiler would work it out afresh for every row.
-  __device__ __forceinline__ static Acc &shared_start() { return reinterpret_cast<Acc &>(tile_header().start);
-  }
-
   template <class Slot>
   __device__ __forceinline__ void load_starts(int64_t first, int count, Slot slot_of) const {
     const Mover<Initial, Options> mover = {job, tile, job.initial, job.initial_plane, tile.initial};
@@ -43,7 +39,11 @@ struct tile_scan {
   // Fills the planes and the bitmap.
   __device__ __forceinline__ void load() const {
     block.load_inputs();
-    block.prefetch(tile_header().tiles[1]);
+    const Extent &later = tile_header().tiles[1];
+    block.each_input([&](auto in, const auto &mover) {
+      if constexpr (decltype(in)::BY_ROW) mover.prefetch_later(later);
+    });
+    block.bitmap.prefetch(later);
     if constexpr (Initial::WAY == BY_LANE) load_starts(tile.first_lane, block.lanes(), [](int slot) { return slot; });
     block.bitmap.template mark<NUMBERED>();
     if constexpr (NUMBERED) {
@@ -61,7 +61,7 @@ struct tile_scan {
   // What the scan starts from at a head.
   __device__ __forceinline__ Acc start_at(int row) const {
     if constexpr (Initial::WAY == CONSTANT) {
-      return shared_start();
+      return constant_start<Op, Load>();
     } else {
       const int slot = NUMBERED ? block.bitmap.rank_of(row) : lane_of(job, tile, block.tile_row(row));
       return block.template in_slot<Acc>(tile.initial, job.initial_plane, slot);
@@ -86,7 +86,7 @@ struct tile_scan {
       block.rows.out[I] = block.column_in(tile.out[I], job.out_plane[I], Store::template Out<I>::SIZE);
     });
     if (block.begin < block.end) block.enter_lane(block.begin);
-    const Acc constant = Initial::WAY == CONSTANT ? shared_start() : Acc();
+    const Acc constant = constant_start<Op, Load>();
     block.rows.template each<true>(block.begin, block.end, has_bits, block.bitmap.words, [&](int row, bool head) {
       Acc before = running.total();
       if (head) {
@@ -103,7 +103,7 @@ struct tile_scan {
     tile_scan scan = {job, tile_header().tiles[0]};
     Block &block = scan.block;
     if (threadIdx.x < 32) scan.locate();
-    if (Initial::WAY == CONSTANT && threadIdx.x == 32) shared_start() = Load::template start<Op>(job.initial, nullptr);
+    share_constant_start<Op, Load>(job);
     block.bitmap.clear();
     __syncthreads();
     if (scan.tile.refused) return;

@@ -10,6 +10,20 @@
 
 namespace pgc {
 
+// A start that is the same for every segment goes through shared memory, or the compiler would work
+// it out afresh for each. The whole block calls this, and owes a barrier.
+template <class Op, class Load>
+__device__ __forceinline__ void share_constant_start(const TileJob &job) {
+  if (Load::Initial::WAY == CONSTANT && threadIdx.x == 32)
+    reinterpret_cast<typename Op::Acc &>(tile_header().start) = Load::template start<Op>(job.initial, nullptr);
+}
+
+template <class Op, class Load>
+__device__ __forceinline__ typename Op::Acc constant_start() {
+  if (Load::Initial::WAY != CONSTANT) return Op::identity();
+  return reinterpret_cast<const typename Op::Acc &>(tile_header().start);
+}
+
 template <class Op, class Load, class Store, class Options>
 struct TileBlock {
   using Acc = typename Op::Acc;
@@ -47,14 +61,6 @@ struct TileBlock {
             [](int slot) { return slot; });
       }
     });
-  }
-
-  __device__ __forceinline__ void prefetch(const Extent &later) const {
-    each_input([&](auto in, const auto &mover) {
-      if constexpr (decltype(in)::BY_ROW) mover.prefetch_later(later);
-    });
-    if (Options::HEADS == OFFSETS && !job.offsets.repeats)
-      prefetch_bytes(job.offsets.data + later.first_segment * job.offsets.size, later.segments * job.offsets.size);
   }
 
   __device__ Column column_in(int offset, const Plane &plane, int size) const {

@@ -35,8 +35,8 @@ struct Tile : Extent {
   int first_bit, last_bit;  // of the bitmap, which may be set
   int64_t first_lane;
   int phase;  // first_row within its lane, such that lane_rows divides lanes apart
-  const char *offsets;  // from its first segment's
-  int segment_phase;    // likewise for that segment and lane_segments
+  int64_t segment_base;  // the segment of its lane that has a phase of 0
+  int segment_phase;    // first_segment within its lane, likewise for lane_segments
   unsigned lane_start;  // the row of the tile at which that segment's lane begins, modulo 2^32
   int in[PGC_MAX_INPUTS], out[PGC_MAX_OUTPUTS], initial, edges, results;  // in shared memory
   bool refused;  // the segments failed their check, or the last batch has no such strip
@@ -48,7 +48,7 @@ struct TileHeader {
   Tile tiles[2];     // the one in hand, and a later one: kept here to spare registers
   int64_t deferred;  // the segment that a reduction has left to its look-back, or -1
   unsigned ticket;
-  Opaque<PGC_MAX_ACCUMULATOR_BYTES> start;  // a scan's, if it is the same at every head
+  Opaque<PGC_MAX_ACCUMULATOR_BYTES> start;  // if it is the same for every segment
 };
 static_assert(sizeof(TileHeader) <= TILE_HEADER_BYTES);
 
@@ -120,8 +120,8 @@ __device__ __forceinline__ void place_rows(const TileJob &job, Tile &tile) {
   tile.phase = phase_of(row, job.offsets.n.value, job.lane_rows);
   if constexpr (Options::HEADS == OFFSETS) {
     const auto [outer, segment] = divide(tile.first_segment, job.offsets.count);
-    tile.offsets = job.offsets.data + segment * job.offsets.size;
     tile.segment_phase = phase_of(segment, job.offsets.count.value, job.lane_segments);
+    tile.segment_base = segment - tile.segment_phase;
     tile.lane_start = static_cast<unsigned>(outer * job.offsets.n.value - tile.first_row);
   }
 }

@@ -21,6 +21,9 @@ __device__ __forceinline__ unsigned starts_from(const TileJob &job, int64_t row)
   return bits << missing;
 }
 
+// The bitmap is the work of the threads from this one on, unless there are many offsets.
+constexpr int FIRST_MARKER = THREADS / 2;
+
 template <class Options>
 struct Bitmap {
   static constexpr Heads HEADS = Options::HEADS;
@@ -33,12 +36,15 @@ struct Bitmap {
   unsigned *const words = shared_at<unsigned>(job.memory.bitmap);
   uint16_t *const ranks = shared_at<uint16_t>(job.memory.ranks);
 
-  // Each thread has a few neighbouring words.
+  const int rank = (thread + THREADS - FIRST_MARKER) % THREADS;
+
+  // Each marker has a few neighbouring words.
   template <class Visit>
   __device__ __forceinline__ void each_word(Visit visit) const {
-    const int share = (job.words + THREADS - 1) / THREADS;
+    constexpr unsigned MARKERS = THREADS - FIRST_MARKER;
+    const int share = static_cast<int>((job.words + MARKERS - 1) / MARKERS);
 #pragma unroll 1
-    for (int word = thread * share; word < min((thread + 1) * share, job.words); word++)
+    for (int word = rank * share; word < min((rank + 1) * share, job.words); word++)
       visit(word);
   }
 
@@ -69,46 +75,56 @@ struct Bitmap {
   }
 
   // A segment's edge is its bit, if it has one: an empty segment has none. Unchecked offsets may
-  // give any rows, but no two segments get one edge.
+  // give any rows, but no two segments of a scan get one edge, since each writes its start there.
   template <bool EDGES>
   __device__ __forceinline__ void mark_offsets() const {
     constexpr bool BY_ENDS = Options::REVERSE || Options::REDUCES;
     const int segments = tile.segments, size = job.offsets.size, phase = tile.segment_phase;
     const int origin = Options::REVERSE ? tile.end : tile.begin - Options::REDUCES;
     const int first_bit = tile.first_bit, last_bit = tile.last_bit, continued = tile.continues ? 0 : -1;
-    const char *const offsets = tile.offsets;
-    const int64_t lane_bytes = job.offsets.count.value * size;
+    const unsigned bits = max(last_bit + 1 - first_bit, 0);
+    const char *const first_lane = job.offsets.data + tile.segment_base * size;
     const unsigned lane_start = tile.lane_start;
     uint16_t *const edges = shared_at<uint16_t>(tile.edges);
     struct Bounds {
       unsigned begin, end, lane_start;  // the low words are enough
     };
     const auto read = [&](int i) {
-      const unsigned lane = quotient(phase + i, job.lane_segments);
-      const char *const offset = offsets + i * size - lane * lane_bytes;
+      const auto [lane, segment] = divide(phase + i, job.lane_segments);
+      const char *const offset = (lane ? job.offsets.data : first_lane) + int64_t{segment} * size;
       return Bounds{*reinterpret_cast<const unsigned *>(offset), *reinterpret_cast<const unsigned *>(offset + size),
                     lane_start + lane * static_cast<unsigned>(job.offsets.n.value)};
     };
-    in_batches<4>(thread, segments + !BY_ENDS, THREADS, read, [&](int i, Bounds bounds) {
+    in_batches<4>(rank, segments + !BY_ENDS, THREADS, read, [&](int i, Bounds bounds, bool exists) {
       const unsigned row = bounds.lane_start + (BY_ENDS ? bounds.end : bounds.begin);
-      const int bit = static_cast<int>(Options::REVERSE ? origin - row : origin + row);
+      const unsigned wanted = Options::REVERSE ? origin - row : origin + row;
+      const unsigned bit = min(wanted, static_cast<unsigned>(max(last_bit, 0)));
       // The low words say nothing of a segment that is only partly in the tile.
-      const bool has_rows = i == continued ? BY_ENDS : bounds.begin != bounds.end || i == segments;
-      bool has_edge = has_rows && bit >= first_bit && bit <= last_bit;
-      if (has_edge) has_edge = (atomicOr(words + (bit >> 5), 1U << (bit & 31)) >> (bit & 31) & 1) == 0;
-      if (EDGES) edges[i] = has_edge ? bit : NO_EDGE;
+      const bool is_empty = (bounds.begin == bounds.end) & (BY_ENDS ? i != continued : i != segments);
+      const bool has_edge = exists & !is_empty & (BY_ENDS | (i != continued)) & (wanted - first_bit < bits);
+      const unsigned mask = unsigned{has_edge} << (bit & 31), was = atomicOr(words + (bit >> 5), mask);
+      if (EDGES && exists) edges[i] = has_edge && (Options::REDUCES || !(was & mask)) ? bit : NO_EDGE;
     });
+  }
+
+  // The whole block asks L2 for what a later tile will mark.
+  __device__ __forceinline__ void prefetch(const Extent &later) const {
+    if (job.offsets.repeats) return;
+    if (HEADS == OFFSETS)
+      prefetch_bytes(job.offsets.data + later.first_segment * job.offsets.size, later.segments * job.offsets.size);
+    if (HEADS == BITS)
+      prefetch_bytes(reinterpret_cast<const char *>(job.heads.bits + later.first_row / 32), later.rows / 8);
   }
 
   // Numbers the bits, and returns how many there are. The whole block calls, and owes a barrier.
   __device__ __forceinline__ int number() const {
     int mine = 0, all = 0;
     each_word([&](int word) { mine += __popc(words[word]); });
-    int rank = pygpucoll::block_exclusive_scan(
+    int before = pygpucoll::block_exclusive_scan(
         mine, 0, [](int a, int b) { return a + b; }, tile_header().counts, &all);
     each_word([&](int word) {
-      ranks[word] = static_cast<uint16_t>(rank);
-      rank += __popc(words[word]);
+      ranks[word] = static_cast<uint16_t>(before);
+      before += __popc(words[word]);
     });
     return all;
   }
@@ -137,8 +153,10 @@ struct Bitmap {
   __device__ __forceinline__ void find_first_segment() const {
     const int64_t row = tile.first_row - tile.first_lane * job.offsets.n.value;
     int64_t ended = 0;
+    bool starts = false;
     if constexpr (HEADS == BITS) {
       const int64_t page = row / PAGE_ROWS, word = page * PAGE_WORDS + thread % 32;
+      starts = job.heads.bits[row / 32] >> row % 32 & 1;
       const int64_t wanted = row + 1 - 32 * word;
       const unsigned bits =
           wanted > 0 ? job.heads.bits[word] << (wanted < 32 ? 32 - wanted : 0) : 0;
@@ -147,7 +165,7 @@ struct Bitmap {
     }
     if (thread % 32 != 0) return;
     tile.first_segment = tile.first_lane * job.offsets.count.value + ended;
-    tile.continues = (starts_from<HEADS>(job, tile.first_row) & 1) == 0;
+    tile.continues = row > 0 && !starts;
   }
 };
 

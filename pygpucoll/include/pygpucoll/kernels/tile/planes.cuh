@@ -6,7 +6,8 @@
 
 namespace pgc {
 
-// Calls write(i, read(i)) for every step-th i from `first`, with a batch of reads in flight.
+// Calls write(i, read(i), true) for every step-th i from `first`, with a batch of reads in flight.
+// The last batch is filled up with the last i, and false.
 template <int BATCH, class Read, class Write>
 __device__ __forceinline__ void in_batches(int first, int end, int step, Read read, Write write) {
 #pragma unroll 1
@@ -15,9 +16,8 @@ __device__ __forceinline__ void in_batches(int first, int end, int step, Read re
 #pragma unroll
     for (int k = 0; k < BATCH; k++) held[k] = read(min(first + k * step, end - 1));
 #pragma unroll
-    for (int k = 0; k < BATCH; k++) {
-      if (first + k * step < end) write(first + k * step, held[k]);
-    }
+    for (int k = 0; k < BATCH; k++)
+      write(min(first + k * step, end - 1), held[k], first + k * step < end);
   }
 }
 
@@ -160,8 +160,8 @@ struct Mover {
 #pragma unroll 1
     for (Cursor at = cursor(thread, THREADS, tile.first_column * SIZE, 0); at.left > 0; at.advance()) {
       each_piece(row, at.global(), at.shared, [](auto which, char *to, const char *from) {
-        constexpr int UNITS = piece_bytes(decltype(which)::VALUE) / Operand::GRAIN;
-        using Unit = Unsigned<Operand::GRAIN>;
+        using Unit = Unsigned<clamp(Operand::GRAIN, 1, 8)>;
+        constexpr int UNITS = piece_bytes(decltype(which)::VALUE) / sizeof(Unit);
         Pack<Unit, UNITS> piece = {};
 #pragma unroll
         for (int i = 0; i < UNITS; i++) piece.set(i, reinterpret_cast<const Unit *>(from)[i]);
@@ -217,8 +217,8 @@ struct Mover {
       in_batches<4>(
           start, pitch ? count : 1, down,
           [&](int i) { return convert(from + Operand::row_offset(view, first + i)); },
-          [&](int i, Converted converted) {
-            if (const int slot = slot_of(i); slot >= 0)
+          [&](int i, Converted converted, bool exists) {
+            if (const int slot = slot_of(i); exists && slot >= 0)
               *reinterpret_cast<Converted *>(to + slot * pitch) = converted;
           });
     });
