@@ -41,6 +41,9 @@ QUESTION = """
 #if ((OP_TRAITS) & (PGC_EXACT | PGC_HEAVY | PGC_POSITIONAL)) == PGC_EXACT
 vectors
 #endif
+#ifdef OP_TAKES_BITS
+bits
+#endif
 ;
 #endif
 """
@@ -61,6 +64,16 @@ class Instance(NamedTuple):
     type: str
     compiled_as: str  # the type whose code serves it
     vectorizes: bool  # the compiler may regroup it, so wider vectors are worth building for
+    takes_bits: bool
+
+
+class Loops(NamedTuple):
+    """One build of csrc/cpu/loops/unit.c."""
+
+    operator: str
+    type: str
+    reads: str  # the type, a narrower one that is widened, or U16 for the bits of a 16-bit float
+    isa: str
 
 
 def units(pattern: str, flags: list[str], suffix: str = "") -> list[Unit]:
@@ -81,40 +94,43 @@ def instances_of(operator: str) -> list[Instance]:
     command = [*shlex.split(os.environ.get("CC") or "cc"), "-E", "-P", "-w", f"-I{HEADERS}"]
     command += [f"-DPGC_OPERATOR={operator}", "-xc", "-"]
     answer = subprocess.check_output(command, input=source, text=True)
-    found = re.findall(r"@ (\w+) (\w+)\s+(vectors)?\s*;", answer)
-    return [Instance(operator, name, twin, bool(vectors)) for name, twin, vectors in found]
+    found = re.findall(r"@ (\w+) (\w+)\s+(vectors)?\s*(bits)?\s*;", answer)
+    return [
+        Instance(operator, name, twin, bool(vectors), bool(bits) and name.endswith("F16"))
+        for name, twin, vectors, bits in found
+    ]
 
 
 def operators() -> list[list[Instance]]:
     return [instances_of(path.stem) for path in sorted(HEADERS.glob("pygpucoll/ops/*.h"))]
 
 
-def instruction_sets_for(instance: Instance) -> list[str]:
-    """AVX-512 repays its time to compile only on 64 bits, where AVX2 lacks instructions."""
-    wanted = {"portable": True, "avx2": instance.vectorizes}
-    wanted["avx512"] = instance.vectorizes and instance.type.endswith("64")
-    return [name for name in INSTRUCTION_SETS if wanted[name]]
+def builds_of(each: Instance) -> list[Loops]:
+    sets = list(INSTRUCTION_SETS) if each.vectorizes else ["portable"]
+    wanted = {each.type: sets}
+    if each.takes_bits:
+        wanted = {each.type: ["portable"], "U16": sets}
+    if (each.operator, each.type) == ("sum", "U64"):
+        wanted |= dict.fromkeys(NARROW_INTEGERS, sets)
+    return [Loops(each.operator, each.type, reads, isa) for reads in wanted for isa in wanted[reads]]
 
 
-def loop_builds() -> list[tuple[str, str, str, str]]:
-    """The operator, its type, the type that is read, and the instruction set of each."""
-    found = []
-    for each in (each for row in operators() for each in row if each.type == each.compiled_as):
-        widens = (each.operator, each.type) == ("sum", "U64")
-        for read in [each.type, *(NARROW_INTEGERS if widens else [])]:
-            found += [(each.operator, each.type, read, isa) for isa in instruction_sets_for(each)]
-    return found
+def loop_builds() -> list[Loops]:
+    compiled = (each for row in operators() for each in row if each.type == each.compiled_as)
+    return [build for each in compiled for build in builds_of(each)]
 
 
 def loop_units() -> list[Unit]:
     found = []
     for build in loop_builds():
-        names = ["PGC_OPERATOR", "PGC_TYPE", "PGC_READS", "PGC_ISA"]
-        flags = [f"-D{name}={choice}" for name, choice in zip(names, build, strict=True)]
-        _, own_type, read, isa = build
-        flags += INSTRUCTION_SETS[isa]
-        if (read, isa) == (own_type, "portable"):
+        flags = [f"-DPGC_{field.upper()}={choice}" for field, choice in build._asdict().items()]
+        flags += INSTRUCTION_SETS[build.isa]
+        if (build.reads, build.isa) == (build.type, "portable"):
             flags.append("-DPGC_HOLDS_ENTRY")
+        if build.reads == "U16" and build.type.endswith("F16"):
+            flags.append("-DPGC_VALUES_ARE_BITS")
+        if build.operator == "sum" and build.type not in ("BOOL", "U8", "U16", "U32", "U64"):
+            flags.append("-DPGC_LOOPS_ARE_ELSEWHERE")
         found += units("cpu/loops/unit.c", flags, "_" + "_".join(build))
     return found
 

@@ -27,6 +27,12 @@ PGC_INLINE void cast_from_any(char *to, pgc_type to_type, const char *from, pgc_
   }
 }
 
+PGC_INLINE void cast_from_integers(char *to, pgc_type to_type, const char *from, pgc_type from_type,
+                                   int64_t count) {
+  if (from_type >= PGC_F16) __builtin_unreachable();
+  cast_from_any(to, to_type, from, from_type, count);
+}
+
 PGC_INLINE void cast_to_any(char *to, pgc_type to_type, const char *from, pgc_type from_type,
                             int64_t count) {
 #define TO(constant, name, kind, log_size)                 \
@@ -41,11 +47,15 @@ PGC_INLINE void cast_to_any(char *to, pgc_type to_type, const char *from, pgc_ty
 }
 
 // Casts to and from the widest type of each kind have loops of their own, and so have those that
-// would round twice on the way through it. False for the rest.
+// would round twice on the way through it, and the common ones of integers. False for the rest.
 static bool cast_directly(char *to, pgc_type to_type, const char *from, pgc_type from_type,
                           int64_t count) {
   if (to_type == PGC_I64 || to_type == PGC_U64) {
     cast_from_any(to, PGC_I64, from, from_type, count);
+  } else if (to_type == PGC_I32 && pgc_kind_of(from_type) < PGC_REAL) {
+    cast_from_integers(to, PGC_I32, from, from_type, count);
+  } else if (to_type == PGC_BOOL && pgc_kind_of(from_type) < PGC_REAL) {
+    cast_from_integers(to, PGC_BOOL, from, from_type, count);
   } else if (to_type == PGC_F32) {
     cast_from_any(to, PGC_F32, from, from_type, count);
   } else if (to_type == PGC_F64) {
@@ -109,6 +119,7 @@ PGC_INLINE void move_loop(pgc_plane to, pgc_plane from, int64_t rows, int64_t co
   }
   const bool dense = to.stride[1] == size && from.stride[1] == size;
   const bool flipped = to.stride[1] == -from.stride[1] && to.stride[1] == size;
+  const bool alternate = size <= 8 && to.stride[1] == size && from.stride[1] == 2 * to.stride[1];
   for (int64_t row = 0; row < rows; row++) {
     char *restrict target = to.data + row * to.stride[0];
     const char *restrict source = from.data + row * from.stride[0];
@@ -116,6 +127,8 @@ PGC_INLINE void move_loop(pgc_plane to, pgc_plane from, int64_t rows, int64_t co
       memcpy(target, source, (size_t)(columns * size));
     } else if (flipped) {
       for (int64_t i = 0; i < columns; i++) memcpy(target + i * size, source - i * size, size);
+    } else if (alternate) {
+      for (int64_t i = 0; i < columns; i++) memcpy(target + i * size, source + 2 * i * size, size);
     } else {
 #pragma GCC unroll 4
       for (int64_t i = 0; i < columns; i++)

@@ -32,7 +32,15 @@ PGC_INLINE void pgc_store_bits(void *at, pgc_type type, pgc_bits bits) {
 
 PGC_INLINE int64_t pgc_least(int64_t a, int64_t b) { return a < b ? a : b; }
 PGC_INLINE int64_t pgc_most(int64_t a, int64_t b) { return a > b ? a : b; }
-PGC_INLINE int64_t pgc_pieces(int64_t size, int64_t piece) { return (size + piece - 1) / piece; }
+
+// Of numbers that are not negative. Many processors divide 32 bits three times as fast as 64, and
+// a small call makes dozens of divisions.
+PGC_INLINE int64_t pgc_quotient(int64_t a, int64_t b) {
+  return (a | b) >> 32 ? a / b : (uint32_t)a / (uint32_t)b;
+}
+PGC_INLINE int64_t pgc_pieces(int64_t size, int64_t piece) {
+  return pgc_quotient(size + piece - 1, piece);
+}
 
 // Elements in two dimensions, the second being the inner loop. Strides are in bytes; nothing need
 // be aligned.

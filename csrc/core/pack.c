@@ -65,6 +65,11 @@ static void list_columns(extents *list, const pgc_job *job, pgc_role role) {
 // Appends it to `box`, adds its address to `array`, and returns its size.
 static int64_t take_box(const extents *list, int64_t first, int64_t count, int64_t dense,
                         extents *box, char **array) {
+  if (list->count == 1) {  // as in most jobs; this spares them the divisions
+    append(box, (extent){count, list->extent[0].array, dense});
+    *array += first * list->extent[0].array;
+    return count;
+  }
   int d = list->count - 1;
   int64_t unit = 1, taken = 1;
   for (; d > 0 && first % list->extent[d].size == 0 && count / unit >= list->extent[d].size; d--) {

@@ -1,4 +1,4 @@
-// Questions about a job's operands that several layers ask.
+// What several layers ask of a job, or do to it.
 #ifndef PGC_CORE_ROLES_H
 #define PGC_CORE_ROLES_H
 
@@ -26,6 +26,19 @@ static inline void pgc_turn_role(pgc_job *job, pgc_dim *dim, int role) {
     job->operand[role].data += span;
   }
   dim->stride[role] = -dim->stride[role];
+}
+
+static inline void pgc_copy_dims(pgc_dims *to, const pgc_dims *from) {
+  const size_t used = from->count ? (size_t)from->count : 1;
+  memcpy(to, from, offsetof(pgc_dims, dim) + used * sizeof(pgc_dim));
+}
+
+// Most of a job is dimensions that are not in use, and copying them would slow a small call.
+static inline void pgc_copy_job(pgc_job *to, const pgc_job *from) {
+  memcpy(to, from, offsetof(pgc_job, outer));
+  pgc_copy_dims(&to->outer, &from->outer);
+  pgc_copy_dims(&to->along, &from->along);
+  pgc_copy_dims(&to->inner, &from->inner);
 }
 
 #endif

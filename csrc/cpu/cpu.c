@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "core/roles.h"
+#include "cpu/stages.h"
 #include "cpu/tiles.h"
 #include "cpu/tuning.h"
 
@@ -17,18 +18,6 @@ static void flip_dims(pgc_job *job, pgc_dims *dims) {
 static void flip_rows(pgc_job *job) {
   flip_dims(job, &job->outer);
   flip_dims(job, &job->along);
-}
-
-// Most of a job is dimensions that are not in use, and copying them would slow a small call.
-static void copy_dims(pgc_dims *to, const pgc_dims *from) {
-  memcpy(to, from, offsetof(pgc_dims, dim) + sizeof(pgc_dim) * (size_t)pgc_most(from->count, 1));
-}
-
-static void copy_job(pgc_job *to, const pgc_job *from) {
-  memcpy(to, from, offsetof(pgc_job, outer));
-  copy_dims(&to->outer, &from->outer);
-  copy_dims(&to->along, &from->along);
-  copy_dims(&to->inner, &from->inner);
 }
 
 // True if a scan's output has its neighbours in other lanes, and a tile would hold too few of those
@@ -101,6 +90,16 @@ static pgc_status run_tiles(const pgc_job *job, const pgc_workers *workers) {
   return status;
 }
 
+static pgc_status run_stages(const pgc_job *job, int64_t bytes, const pgc_workers *workers) {
+  pgc_job *stages = malloc(2 * sizeof *stages + (size_t)bytes);
+  if (!stages) return PGC_NO_MEMORY;
+  pgc_split_in_stages(job, (char *)(stages + 2), &stages[0], &stages[1]);
+  pgc_status status = run_tiles(&stages[0], workers);
+  if (status == PGC_OK) status = run_tiles(&stages[1], workers);
+  free(stages);
+  return status;
+}
+
 static bool has_output(const pgc_job *job) {
   if (job->outer.size == 0 || job->inner.size == 0) return false;
   if (!job->reduce) return job->along.size > 0;
@@ -112,12 +111,13 @@ pgc_status pgc_cpu_run(const pgc_job *job, const pgc_workers *workers, pgc_error
   const bool flips = job->reverse && !job->reduce, turns = output_is_transposed(job);
   pgc_job arranged;
   if (flips || turns) {
-    copy_job(&arranged, job);
+    pgc_copy_job(&arranged, job);
     if (turns) make_lanes_columns(&arranged);
     if (flips) flip_rows(&arranged);
     job = &arranged;
   }
-  const pgc_status status = run_tiles(job, workers);
+  const int64_t between = pgc_bytes_between_stages(job);
+  const pgc_status status = between ? run_stages(job, between, workers) : run_tiles(job, workers);
   if (status == PGC_OK) return status;
   return pgc_fail(
       error, status,

@@ -42,9 +42,14 @@ pgc_kernels *pgc_kernels_to_replace(const char *name, pgc_type type, pgc_isa isa
 // What was not built for an instruction set comes from the one below.
 static void set_loops(pgc_isa isa) {
   for (size_t u = 0; u < sizeof units / sizeof *units; u++) {
-    const bool widens = units[u].reads != units[u].op->type;
-    if (widens) widening[units[u].reads].op = units[u].op;
-    pgc_kernels *kernels = widens ? widening[units[u].reads].kernels : units[u].op->kernels;
+    const pgc_operator *op = units[u].op;
+    pgc_kernels *kernels = op->kernels;
+    if (units[u].reads != op->type && pgc_kind_of(op->type) == PGC_REAL) {
+      kernels += PGC_INSTRUCTION_SETS;
+    } else if (units[u].reads != op->type) {
+      widening[units[u].reads].op = op;
+      kernels = widening[units[u].reads].kernels;
+    }
     if (units[u].isa <= isa) units[u].set(&kernels[isa]);
   }
 }
@@ -97,6 +102,11 @@ static pgc_isa current(void) {
 }
 
 const pgc_kernels *pgc_kernels_of(const pgc_operator *op) { return &op->kernels[current()]; }
+
+const pgc_kernels *pgc_kernels_on_bits_of(const pgc_operator *op) {
+  const pgc_kernels *kernels = pgc_kernels_of(op) + PGC_INSTRUCTION_SETS;
+  return kernels->acc_size ? kernels : NULL;
+}
 
 const pgc_kernels *pgc_widening_kernels_of(const pgc_operator *op, pgc_type input, bool reduce) {
   if (pgc_is_accumulator(input) || (pgc_kind_of(input) >= PGC_REAL && !reduce)) return NULL;

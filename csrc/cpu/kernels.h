@@ -16,10 +16,13 @@ typedef struct {
   const int64_t *positions;  // of each row, for an operator that uses them
   int64_t rows, columns;
   bool ignore_nan;
-  bool has_initial;  // so that an empty segment gives its start, and not the result of nothing
-  bool wide_out;     // float sums reduced to float64 or complex128, from a narrower type
-  bool streams;      // the output may go past the caches
-  void *spare;       // room for a row of accumulators
+  bool has_initial;      // so that an empty segment gives its start, and not the result of nothing
+  bool wide_out;         // float sums reduced to float64 or complex128, from a narrower type
+  bool streams;          // the output may go past the caches
+  void *spare;           // room for a row of accumulators
+  void *total, *result;  // and two more, for a reduction of segments
+  void *lifted;  // for pgc_lifted_loops: room for the whole block, which may lie there already
+  const struct pgc_kernels *kernels;
   const struct pgc_tiling *tiling;
 } pgc_block;
 
@@ -43,6 +46,9 @@ typedef struct {
   // A row of output for each of `count` whole segments. The block's first row is offsets[0].
   void (*fold_segments)(const pgc_block *block, const int64_t *offsets, int64_t count,
                         pgc_starts starts);
+  // NULL, or a quicker `scan_segments` for segments that all have one length.
+  void (*scan_lanes)(const pgc_block *block, int64_t length, pgc_starts starts);
+  bool scans_any_pitch;  // the scans do not need a block of one column to be dense
 } pgc_loops;
 
 // One operator on one type, for one instruction set.
@@ -69,8 +75,15 @@ typedef struct pgc_kernels {
 // Each includes the one before.
 typedef enum { PGC_portable, PGC_avx2, PGC_avx512, PGC_INSTRUCTION_SETS } pgc_isa;
 
+// An operator has a set for each instruction set, and room for as many that take bits.
+enum { PGC_KERNELS_PER_OPERATOR = 2 * PGC_INSTRUCTION_SETS };
+
 // For the instruction set in use.
 const pgc_kernels *pgc_kernels_of(const pgc_operator *op);
+
+// Quicker ones, for an operator on 16-bit floats that never needs them as numbers. They have
+// accumulators of their own, which must not leave the job. NULL if there are none.
+const pgc_kernels *pgc_kernels_on_bits_of(const pgc_operator *op);
 
 // Sums of narrow types into the widest of their kind have kernels that widen as they load. Those of
 // floats can only reduce. NULL if there are none for this operator and input.
@@ -84,7 +97,8 @@ const pgc_kernels *pgc_widening_kernels_of(const pgc_operator *op, pgc_type inpu
 pgc_kernels *pgc_kernels_to_replace(const char *name, pgc_type type, pgc_isa isa);
 
 #define PGC_THIS_ISA PGC_PASTE(PGC_, PGC_ISA, )
-#define PGC_SIMD_FILES(X, isa) X(row_sums, isa) X(column_sums, isa) X(recurrences, isa) X(nans, isa)
+#define PGC_SIMD_FILES(X, isa) \
+  X(row_sums, isa) X(column_sums, isa) X(recurrences, isa) X(products, isa)
 #define PGC_ADD_KERNELS_NAME(file, isa) pgc_add_##file##_##isa
 #define PGC_ADD_KERNELS(file, isa) PGC_ADD_KERNELS_NAME(file, isa)
 #define PGC_DECLARE_ADD_KERNELS(file, isa) void PGC_ADD_KERNELS(file, isa)(void);

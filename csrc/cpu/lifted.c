@@ -4,12 +4,27 @@
 #include "cpu/tiles.h"
 
 static void take_row(const pgc_block *b, int64_t row, void *acc) {
-  b->tiling->kernels->combine(acc, b->in[0] + row * b->in_pitch[0], b->columns);
+  b->kernels->combine(acc, b->in[0] + row * b->in_pitch[0], b->columns);
 }
 
 static void fold(const pgc_block *b, void *total) {
-  b->tiling->kernels->clear(total, b->columns);
+  b->kernels->clear(total, b->columns);
   for (int64_t row = 0; row < b->rows; row++) take_row(b, row, total);
+}
+
+// Where the order is free, the second half of the rows is joined to the first in one call, again
+// and again. That takes a dense copy of them.
+static void fold_by_halves(const pgc_block *b, void *total) {
+  const int64_t bytes = b->columns * b->kernels->acc_size;
+  if (!(b->tiling->job->plan.op->traits & PGC_COMMUTATIVE) || b->in_pitch[0] != bytes ||
+      b->rows < 4) {
+    fold(b, total);
+    return;
+  }
+  char *copy = memmove(b->lifted, b->in[0], (size_t)(b->rows * bytes));
+  for (int64_t rows = b->rows; rows > 1; rows -= rows / 2)
+    b->kernels->combine(copy, copy + (rows - rows / 2) * bytes, rows / 2 * b->columns);
+  memcpy(total, copy, (size_t)bytes);
 }
 
 static void scan(const pgc_block *b, void *carry) {
@@ -20,7 +35,7 @@ static void scan(const pgc_block *b, void *carry) {
 }
 
 static void scan_segments(const pgc_block *b, const uint8_t *heads, pgc_starts starts) {
-  const size_t bytes = (size_t)(b->columns * b->tiling->kernels->acc_size);
+  const size_t bytes = (size_t)(b->columns * b->kernels->acc_size);
   for (int64_t begin = 0, end = 1; begin < b->rows; begin = end++, starts.data += starts.pitch) {
     while (end < b->rows && !heads[end]) end++;
     const pgc_block segment = pgc_part(b, begin, end - begin);
@@ -28,4 +43,5 @@ static void scan_segments(const pgc_block *b, const uint8_t *heads, pgc_starts s
   }
 }
 
-const pgc_loops pgc_lifted_loops = {fold, fold, scan, scan_segments, NULL};
+const pgc_loops pgc_lifted_loops = {
+    .fold = fold_by_halves, .total = fold, .scan = scan, .scan_segments = scan_segments};

@@ -9,8 +9,10 @@ static char *find_in_place(const pgc_tiling *t, pgc_role role, pgc_rect rect, pg
   const bool narrow = role == PGC_IN && t->job->reduce && rect.columns <= PGC_NARROW_COLUMNS;
   char *found = pgc_find_rows(t->job, role, rect, type, pitch);
   const int64_t dense = rect.columns * pgc_size_of(type);
+  const bool any_pitch = !t->job->reduce && t->loops->scans_any_pitch && !t->ignores_nan;
   const bool repeats = role > PGC_IN && role < PGC_OUT && !*pitch;
-  if (found && ((rect.columns > 2 && !narrow) || repeats || *pitch == dense)) return found;
+  if (found && ((rect.columns > 2 && !narrow) || repeats || any_pitch || *pitch == dense))
+    return found;
   *pitch = dense;
   return NULL;
 }
@@ -82,10 +84,9 @@ static void list_positions(const pgc_job *job, pgc_rect rect, int64_t *positions
     memcpy(positions + done, positions, (size_t)pgc_least(done, rect.rows - done) * 8);
 }
 
-static void lift(const pgc_tiling *t, int thread, const uint8_t *skips, pgc_block *block) {
-  char *lifted = pgc_buffer_of(t, thread, PGC_LIFTED_BUFFER);
-  t->kernels->lift(lifted, block, skips);
-  block->in[0] = lifted, block->in_pitch[0] = block->columns * t->kernels->acc_size;
+static void lift(const pgc_tiling *t, const uint8_t *skips, pgc_block *block) {
+  t->kernels->lift(block->lifted, block, skips);
+  block->in[0] = block->lifted, block->in_pitch[0] = block->columns * t->kernels->acc_size;
 }
 
 pgc_block pgc_open_inputs(const pgc_tiling *t, int thread, pgc_rect rect) {
@@ -98,6 +99,10 @@ pgc_block pgc_open_inputs(const pgc_tiling *t, int thread, pgc_rect rect) {
                      .has_initial = job->operand[PGC_INITIAL].data,
                      .wide_out = t->widens,
                      .spare = pgc_row_of(t, thread, 0),
+                     .total = pgc_row_of(t, thread, 1),
+                     .result = pgc_row_of(t, thread, 2),
+                     .lifted = pgc_buffer_of(t, thread, PGC_LIFTED_BUFFER),
+                     .kernels = t->kernels,
                      .tiling = t};
   if (rect.rows == 0) return block;
   for (int input = 0; input < t->inputs; input++) open_input(t, thread, rect, input, &block);
@@ -108,7 +113,7 @@ pgc_block pgc_open_inputs(const pgc_tiling *t, int thread, pgc_rect rect) {
   }
   const uint8_t *skips = t->cast_hides_nan ? find_nans(t, thread, PGC_IN, rect) : NULL;
   if (t->lifts) {
-    lift(t, thread, skips, &block);
+    lift(t, skips, &block);
     return block;
   }
   if (skips) put_stand_ins(t, thread, skips, rect.rows * rect.columns);

@@ -6,7 +6,7 @@
 #include "cpu/tiles.h"
 #include "cpu/tuning.h"
 
-enum { TOTAL_ROW = 1, RESULT_ROW };
+enum { TOTAL_ROW = 1 };
 
 // Each piece keeps a lead, the end of a result that began earlier, and a trail, its part of one
 // that ends later.
@@ -30,17 +30,34 @@ static char *trail_of(const reduction *r, int64_t piece) {
   return lead_of(r, piece) + r->tiling->row_bytes;
 }
 
+// The rows of `along` that are evenly spaced in memory, if there are gaps between such runs and the
+// runs are long enough to be read where they lie. Else 0.
+static int64_t long_run(const pgc_tiling *t) {
+  const pgc_dims *along = &t->job->along;
+  const int64_t run = along->count > 1 ? along->dim[along->count - 1].size : 0;
+  return run >= 2 * PGC_BAND_ROWS && run * t->strip > PGC_LONG_RUN ? run : 0;
+}
+
+// Where to cut a range of rows in two, if it is not to be folded as one block. Else 0.
+static int64_t find_half(const pgc_tiling *t, pgc_rect rect) {
+  const int64_t run = long_run(t), lead = run ? run - rect.row % run : rect.rows;
+  if (lead < rect.rows) return lead + (pgc_pieces(rect.rows - lead, run) - 1) / 2 * run;
+  if (rect.rows <= t->tile_rows) return 0;
+  return pgc_pieces(pgc_pieces(rect.rows, t->tile_rows), 2) * t->tile_rows;
+}
+
 // The totals of later halves go in the thread's rows of accumulators from `free_row` on.
 static void fold_rows(const pgc_tiling *t, pgc_member *member, pgc_rect rect, char *total,
                       int free_row) {
+  const int64_t half = find_half(t, rect);
   if (pgc_should_stop(member)) {
     t->kernels->clear(total, rect.columns);
-  } else if (rect.rows <= t->tile_rows) {
+  } else if (half == 0) {
     const pgc_block block = pgc_open_inputs(t, member->thread, rect);
     t->loops->fold(&block, total);
   } else {
     pgc_rect left = rect, right = rect;
-    left.rows = pgc_pieces(pgc_pieces(rect.rows, t->tile_rows), 2) * t->tile_rows;
+    left.rows = half;
     right.row += left.rows, right.rows -= left.rows;
     char *later = pgc_row_of(t, member->thread, free_row);
     fold_rows(t, member, left, total, free_row);
@@ -64,10 +81,10 @@ static pgc_rect with_rows(pgc_rect rect, int64_t begin, int64_t end) {
 }
 
 // What a `fold_segments` does, for jobs that read or write accumulators.
-static void fold_each_segment(const pgc_block *b, int thread, const int64_t *offsets, int64_t count,
+static void fold_each_segment(const pgc_block *b, const int64_t *offsets, int64_t count,
                               pgc_starts starts) {
   const pgc_tiling *t = b->tiling;
-  char *total = pgc_row_of(t, thread, TOTAL_ROW), *result = pgc_row_of(t, thread, RESULT_ROW);
+  char *total = b->total, *result = b->result;
   for (int64_t s = 0; s < count; s++) {
     pgc_block segment = pgc_part(b, offsets[s] - offsets[0], offsets[s + 1] - offsets[s]);
     memcpy(result, starts.data + s * starts.pitch, (size_t)(b->columns * t->kernels->acc_size));
@@ -91,7 +108,7 @@ static void reduce_short(const pgc_tiling *t, int thread, pgc_rect results, cons
   if (t->loops->fold_segments && !pgc_is_accumulator(t->out_type[0]))
     t->loops->fold_segments(&block, bounds, results.rows, starts);
   else
-    fold_each_segment(&block, thread, bounds, results.rows, starts);
+    fold_each_segment(&block, bounds, results.rows, starts);
   pgc_close_outputs(t, thread, results, &block);
 }
 
@@ -111,7 +128,7 @@ static void reduce_whole(const pgc_tiling *t, pgc_member *member, pgc_rect resul
     pgc_read_bounds(t->job, first, count + 1, bounds);
     for (int64_t i = 0, fitting = 0; i < count; i += pgc_most(fitting, 1)) {
       if (pgc_should_stop(member)) return;
-      fitting = count_fitting(bounds + i, count - i, t->tile_rows);
+      fitting = long_run(t) ? 0 : count_fitting(bounds + i, count - i, t->tile_rows);
       if (fitting) {
         reduce_short(t, member->thread, with_rows(results, first + i, first + i + fitting),
                      bounds + i);
@@ -133,7 +150,7 @@ static int64_t first_row(const pgc_job *job, int64_t result) {
 static void reduce_piece(void *context, pgc_member *member, int64_t ticket) {
   const reduction *r = context;
   const pgc_tiling *t = r->tiling;
-  const int64_t cut = ticket / t->strips, strip = ticket % t->strips;
+  const int64_t cut = pgc_quotient(ticket, t->strips), strip = ticket - cut * t->strips;
   const pgc_rect rect = pgc_cut_rect(t, &r->cuts, cut, strip);
   const int64_t begin = rect.row, end = begin + rect.rows, piece = strip * r->cuts.count + cut;
   int64_t first = begin == 0 ? 0 : pgc_result_at(t->job, begin);
@@ -190,8 +207,8 @@ pgc_status pgc_reduce_tiles(const pgc_tiling *t) {
     if (!r.partials) return PGC_NO_MEMORY;
     r.edges = (edges *)lead_of(&r, pieces);
   }
-  const int64_t elements = pgc_most(r.cuts.rows, t->results / r.cuts.count) * t->strip;
-  const int64_t grain = pgc_most(PGC_ELEMENTS_PER_TICKET / elements, 1);
+  const int64_t elements = pgc_most(r.cuts.rows, pgc_quotient(t->results, r.cuts.count)) * t->strip;
+  const int64_t grain = pgc_most(pgc_quotient(PGC_ELEMENTS_PER_TICKET, elements), 1);
   const bool done = pgc_share(t->workers, t->threads, pieces, grain, reduce_piece, &r);
   for (int64_t strip = 0; done && r.edges && strip < t->strips; strip++) finish_strip(&r, strip);
   free(r.partials);

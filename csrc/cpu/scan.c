@@ -70,7 +70,8 @@ static void divide(tile *t) {
   const int64_t first = t->rect.row < along ? t->rect.row : t->rect.row % along;
   const int64_t shortest = job->inner.size == 1 ? PGC_SHORT_LANE : PGC_TILE_ROWS;
   t->goes_on = first + rows < along;
-  if (job->segments.form == PGC_UNSEGMENTED && (along >= shortest || rows <= along)) {
+  const bool by_lanes = along >= shortest || rows <= along || t->tiling->loops->scan_lanes;
+  if (job->segments.form == PGC_UNSEGMENTED && by_lanes) {
     t->heads = NULL;
     t->lead = first > 0 ? rows : 0;
     t->trail = first == 0 && t->goes_on ? 0 : rows;
@@ -148,6 +149,11 @@ static void scan_middle(const tile *t) {
     return;
   }
   const int64_t along = t->tiling->job->along.size;
+  if (t->tiling->loops->scan_lanes && along < PGC_SHORT_LANE) {
+    const pgc_block lanes = pgc_part(&t->block, 0, t->trail);
+    t->tiling->loops->scan_lanes(&lanes, along, t->starts);
+    return;
+  }
   for (int64_t lane = 0; lane * along < t->trail; lane++)
     scan_part(t, lane * along, (lane + 1) * along,
               copy_start(t, t->starts.data + lane * t->starts.pitch));
@@ -191,8 +197,8 @@ static void place_firsts(const tile *t, char *out, int64_t bytes, const char *bu
 
   out += t->lead * bytes;
   if (!t->heads) {
-    for (int64_t lane = 0; lane * along < rows; lane++)
-      memcpy(out + lane * along * bytes, firsts.data + lane * firsts.pitch, (size_t)bytes);
+    for (int64_t row = 0; row < rows; row += along, firsts.data += firsts.pitch)
+      memcpy(out + row * bytes, firsts.data, (size_t)bytes);
   } else if (bytes == 4) {
     copy_at_heads(t->heads + t->lead, rows, out, firsts, 4);
   } else if (bytes == 8) {

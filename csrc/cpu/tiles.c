@@ -36,15 +36,20 @@ static void choose_types(pgc_tiling *t) {
   t->has_positions = plan->op->traits & PGC_POSITIONAL && !reads_accumulators;
 }
 
+static bool shares_accumulators(const pgc_job *job) {
+  return pgc_is_accumulator(job->operand[PGC_IN].type) ||
+         pgc_is_accumulator(job->operand[PGC_OUT].type) ||
+         pgc_is_accumulator(job->operand[PGC_INITIAL].type);
+}
+
 static void choose_kernels(pgc_tiling *t) {
   const pgc_job *job = t->job;
   const pgc_type given = job->operand[PGC_IN].type;
   t->kernels = pgc_widening_kernels_of(job->plan.op, given, job->reduce);
   t->widens = t->kernels != NULL;
-  if (t->widens)
-    t->in_type[0] = given;
-  else
-    t->kernels = pgc_kernels_of(job->plan.op);
+  if (t->widens) t->in_type[0] = given;
+  if (!t->kernels && !shares_accumulators(job)) t->kernels = pgc_kernels_on_bits_of(job->plan.op);
+  if (!t->kernels) t->kernels = pgc_kernels_of(job->plan.op);
 
   const pgc_operand *initial = &job->operand[PGC_INITIAL];
   t->ignores_nan = job->plan.ignore_nan && is_float(given);
@@ -61,15 +66,16 @@ static void choose_sizes(pgc_tiling *t) {
   const pgc_job *job = t->job;
   int64_t size = pgc_size_of(t->in_type[0]);
   if (!job->reduce) size = pgc_most(size, pgc_size_of(t->out_type[0]));
+  const int64_t elements = pgc_least(PGC_TILE_ELEMENTS, PGC_TILE_BYTES / (int)size);
   const int64_t widest =
-      pgc_least(PGC_STRIP_BYTES / size, PGC_ACCUMULATOR_BYTES / t->kernels->acc_size);
-  t->strips = pgc_pieces(job->inner.size, widest);
-  t->strip = t->strips == 1 ? job->inner.size
-                            : pgc_pieces(pgc_pieces(job->inner.size, t->strips), 64) * 64;
-  t->strip = pgc_least(t->strip, widest);
-  t->strips = pgc_pieces(job->inner.size, t->strip);
-  const int64_t elements = pgc_least(PGC_TILE_ELEMENTS, PGC_TILE_BYTES / size);
-  const int64_t rows = pgc_most(elements / t->strip, PGC_TILE_ROWS);
+      pgc_least(PGC_STRIP_BYTES / (int)size, PGC_ACCUMULATOR_BYTES / t->kernels->acc_size);
+  t->strips = 1, t->strip = job->inner.size;
+  if (t->strip > widest) {
+    const int64_t even = pgc_pieces(job->inner.size, pgc_pieces(job->inner.size, widest));
+    t->strip = pgc_least(pgc_pieces(even, 64) * 64, widest);
+    t->strips = pgc_pieces(job->inner.size, t->strip);
+  }
+  const int64_t rows = pgc_most(pgc_quotient(elements, t->strip), PGC_TILE_ROWS);
   t->tile_rows = pgc_least(rows, pgc_most(t->rows, 1));
   t->tile_results = pgc_least(pgc_least(rows, PGC_RESULT_BATCH), t->results);
 }
@@ -80,6 +86,10 @@ static int64_t count_rows_of_accumulators(const pgc_tiling *t) {
   if (!t->job->reduce) return 4;
   int64_t count = 3;
   for (int64_t rows = t->tile_rows; rows < t->job->along.size; rows *= 2) count++;
+  // Ranges are also halved where `along` has gaps.
+  for (int64_t runs = t->tile_rows * t->strip / PGC_LONG_RUN + 4; t->job->along.count > 1 && runs;
+       runs /= 2)
+    count++;
   return count;
 }
 
@@ -98,7 +108,7 @@ static void lay_out_buffers(pgc_tiling *t) {
       [PGC_POSITIONS_BUFFER] = t->has_positions ? t->tile_rows * 8 : 0,
       [PGC_UNCAST_BUFFER] = uncast * (int64_t)sizeof(pgc_bits),
       [PGC_SKIPS_BUFFER] = uncast,
-      [PGC_LIFTED_BUFFER] = t->lifts ? elements * t->kernels->acc_size : 0,
+      [PGC_LIFTED_BUFFER] = t->loops == &pgc_lifted_loops ? elements * t->kernels->acc_size : 0,
       [PGC_HEADS_BUFFER] = job->reduce ? (t->tile_results + 1) * 8 : t->tile_rows,
       [PGC_ROWS_BUFFER] = count_rows_of_accumulators(t) * t->row_bytes,
   };
@@ -170,7 +180,7 @@ void pgc_read_bounds(const pgc_job *job, int64_t first, int64_t count, int64_t *
 }
 
 int64_t pgc_result_at(const pgc_job *job, int64_t row) {
-  const int64_t lane = row / job->along.size;
+  const int64_t lane = row < job->along.size ? 0 : row / job->along.size;
   if (job->segments.form == PGC_UNSEGMENTED) return lane;
   return lane * job->segments.count + pgc_segment_at(&job->segments, row % job->along.size);
 }

@@ -21,6 +21,11 @@ enum {
   PGC_SERIAL_ROWS = 16,
   // From this length a segment is worth a call of the vector loop.
   PGC_SHORT_SEGMENT = 24,
+  // From this many elements, a run in memory repays a block of its own.
+  PGC_LONG_RUN = 512,
+  // A reduction takes two stages if the first has this many rows, and leaves at most these bytes.
+  PGC_FIRST_STAGE_ROWS = 12,
+  PGC_STAGE_BYTES = 2 << 20,
   // From this length each lane is scanned by a call of its own, and not by head flags.
   PGC_SHORT_LANE = 128,
   // Real sums walk this many rows of a wide block at a time; more would evict each other from the

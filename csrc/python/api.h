@@ -34,6 +34,7 @@ extern struct pgc_objects {
   PyObject *interchange, *lifetime;  // the modules pygpucoll._interchange and _lifetime
   PyObject *operators;               // see pgc_make_operator_table
   PyObject *type_names[PGC_TYPE_COUNT];
+  PyObject *types;  // a dict from those names to their pgc_type
 #define PGC_NAME_FIELD(name) PyObject *name;
   PGC_NAMES(PGC_NAME_FIELD)
 } pgc_objects;

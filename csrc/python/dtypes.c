@@ -33,7 +33,8 @@ bool pgc_unsupported_type(const char *what, PyObject *dtype) {
 }
 
 bool pgc_parse_type(PyObject *dtype, const char *what, pgc_type *type) {
-  // NumPy's own types are told apart here, because a call of Python takes as long as a small scan.
+  // NumPy's own types and their names are told apart here, because a call of Python takes as long
+  // as a small scan.
   PyArray_Descr *descr;
   if (PyArray_DescrCheck(dtype) || PyType_Check(dtype)) {
     if (!PyArray_DescrConverter(dtype, &descr)) return false;
@@ -41,6 +42,12 @@ bool pgc_parse_type(PyObject *dtype, const char *what, pgc_type *type) {
     const bool known = *type < PGC_TYPE_COUNT || pgc_unsupported_type(what, (PyObject *)descr);
     Py_DECREF(descr);
     return known;
+  }
+  PyObject *known_name =
+      PyUnicode_CheckExact(dtype) ? PyDict_GetItem(pgc_objects.types, dtype) : NULL;
+  if (known_name) {
+    *type = (pgc_type)PyLong_AsLong(known_name);
+    return true;
   }
   PyObject *name = PyObject_CallMethod(pgc_objects.interchange, "type_name", "(O)", dtype);
   if (!name) return false;

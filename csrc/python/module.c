@@ -137,8 +137,13 @@ static PyMethodDef functions[] = {
 
 static bool make_objects(void) {
   struct pgc_objects *objects = &pgc_objects;
-  for (pgc_type type = 0; type < PGC_TYPE_COUNT; type++) {
-    objects->type_names[type] = PyUnicode_InternFromString(pgc_type_name(type));
+  objects->types = PyDict_New();
+  for (pgc_type type = 0; objects->types && type < PGC_TYPE_COUNT; type++) {
+    PyObject *name = objects->type_names[type] = PyUnicode_InternFromString(pgc_type_name(type));
+    PyObject *number = name ? PyLong_FromLong(type) : NULL;
+    const bool added = number && PyDict_SetItem(objects->types, name, number) == 0;
+    Py_XDECREF(number);
+    if (!added) return false;
   }
 #define INTERN(name) objects->name = PyUnicode_InternFromString(#name);
   PGC_NAMES(INTERN)

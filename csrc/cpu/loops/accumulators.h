@@ -39,6 +39,30 @@ LOOP void lift_all(void *acc, const pgc_block *b, const uint8_t *skips) {
           skips && skips[i] ? OP_SKIPPED() : lift_at(b, in_columns(row, opaque(c)));
 }
 
+#ifdef OP_NEUTRAL
+#if PGC_TYPE_IS(PGC_COMPLEXES)
+#define REAL_VALUE(x) ((value){x, 0})
+#else
+#define REAL_VALUE(x) ((value)(x))
+#endif
+
+LOOP void clean_all(void *to, const void *from, int64_t count) {
+  const pgc_bits neutral =
+      pgc_cast((pgc_bits){pgc_double_bits(OP_NEUTRAL), 0}, PGC_F64, PGC_THIS_TYPE);
+  INDEPENDENT
+  for (int64_t i = 0; i < count; i++) {
+    if (pgc_size_of(PGC_THIS_TYPE) == 2) {
+      const uint16_t bits = pgc_read_U16(from, i);
+      pgc_write_U16(to, i,
+                    pgc_is_nan_in_16_bits(bits, PGC_THIS_TYPE) ? (uint16_t)neutral.low : bits);
+    } else {
+      const value x = PGC_READ(PGC_TYPE, from, i);
+      PGC_WRITE(PGC_TYPE, to, i, is_nan(x) ? REAL_VALUE(OP_NEUTRAL) : x);
+    }
+  }
+}
+#endif
+
 // Among floats it is NaN. Among integers it may be the result of skipped elements alone, such as 1
 // in a product.
 LOOP bool find_stand_in(pgc_bits *element) {

@@ -7,7 +7,17 @@
 
 LOOP void walk_columns(const pgc_block *block, int64_t begin, int64_t end, accumulator *acc) {
   const pgc_block b = *block;
-  for (int64_t row = begin; row < end; row++) {
+  int64_t row = begin;
+  // With a step so quick, the loads and stores of the accumulators would be most of the work.
+  for (; VECTORIZES && PGC_THIS_ISA != PGC_portable && row + 4 <= end; row += 4) {
+    INDEPENDENT
+    for (int64_t c = 0; c < b.columns; c++) {
+      const accumulator two =
+          take(take(acc[c], &b, in_columns(row, c)), &b, in_columns(row + 1, c));
+      acc[c] = take(take(two, &b, in_columns(row + 2, c)), &b, in_columns(row + 3, c));
+    }
+  }
+  for (; row < end; row++) {
     INDEPENDENT
     for (int64_t c = 0; c < b.columns; c++) acc[c] = take(acc[c], &b, in_columns(row, c));
   }
@@ -38,14 +48,23 @@ LOOP void fold_columns(const pgc_block *b, void *total) {
 LOOP void fold_column_segments(const pgc_block *b, const int64_t *offsets, int64_t count,
                                pgc_starts starts) {
   for (int64_t s = 0; s < count; s++) {
-    if (offsets[s] < offsets[s + 1] || b->has_initial)
-      memcpy(b->spare, starts.data + s * starts.pitch, (size_t)b->columns * sizeof(accumulator));
+    const int64_t first = offsets[s] - offsets[0], rows = offsets[s + 1] - offsets[s];
+    const char *start = starts.data + s * starts.pitch;
+    if (rows > 0 || b->has_initial)
+      memcpy(b->result, start, (size_t)b->columns * sizeof(accumulator));
     else
-      empty_all(b->spare, b->columns);
-    walk_columns(b, offsets[s] - offsets[0], offsets[s + 1] - offsets[0], b->spare);
+      empty_all(b->result, b->columns);
+    // By way of the table, since simd/ may have replaced the fold.
+    if (rows >= (VECTORIZES ? PGC_TILE_ROWS : 2 * PGC_BAND_ROWS)) {
+      const pgc_block segment = pgc_part(b, first, rows);
+      b->kernels->columns.fold(&segment, b->total);
+      combine_all(b->result, b->total, b->columns);
+    } else {
+      walk_columns(b, first, first + rows, b->result);
+    }
     char *out[OP_OUTPUTS(PGC_COUNT_ONE)];
     for (int i = 0; i < OP_OUTPUTS(PGC_COUNT_ONE); i++) out[i] = b->out[i] + s * b->out_pitch[i];
-    finish_all(out, b->spare, b->columns);
+    finish_all(out, b->result, b->columns);
   }
 }
 

@@ -19,6 +19,8 @@ enum {
   // The compiler may regroup such an operator, and put many of its accumulators in one vector.
   VECTORIZES = HAS_TRAIT(PGC_EXACT) && HAS_TRAIT(PGC_COMMUTATIVE) && !HAS_TRAIT(PGC_POSITIONAL) &&
       HAS_ONE_INPUT && sizeof(accumulator) <= 8,
+  // A vector of wider accumulators holds too few to beat one step after another.
+  SCANS_BY_WINDOWS = VECTORIZES && sizeof(accumulator) <= 4,
 };
 
 // Hides an index from the vectorizer, whose preamble costs more than a short loop does.
@@ -40,6 +42,7 @@ typedef struct {
 } place;
 
 PGC_INLINE place in_row(int64_t row) { return (place){row, 0, true}; }
+PGC_INLINE place at_any_pitch(int64_t row) { return (place){row, 0, false}; }
 PGC_INLINE place in_columns(int64_t row, int64_t column) { return (place){row, column, false}; }
 
 PGC_INLINE const char *input_row(const pgc_block *b, int input, place at) {
@@ -63,15 +66,27 @@ PGC_INLINE int64_t position_at(const pgc_block *b, place at) {
   return HAS_TRAIT(PGC_POSITIONAL) ? b->positions[at.row] : 0;
 }
 
-PGC_INLINE bool is_ignored(PGC_UNUSED const pgc_block *b, PGC_UNUSED place at) {
-#if PGC_TYPE_IS(PGC_REALS)
-  return b->ignore_nan & (isnan(PGC_READ(PGC_TYPE, input_row(b, 0, at), input_index(0, at))) != 0);
+PGC_INLINE bool is_nan(PGC_UNUSED value x) {
+#if defined(PGC_VALUES_ARE_BITS)
+  return pgc_is_nan_in_16_bits(x, PGC_THIS_TYPE);
+#elif PGC_TYPE_IS(PGC_REALS)
+  return isnan(x);
 #elif PGC_TYPE_IS(PGC_COMPLEXES)
-  const value first = PGC_READ(PGC_TYPE, input_row(b, 0, at), input_index(0, at));
-  return b->ignore_nan && isunordered(first.re, first.im);
+  return isunordered(x.re, x.im);
 #else
   return false;
 #endif
+}
+
+#if PGC_TYPE_IS(PGC_REALS | PGC_COMPLEXES) && !defined(OP_NEUTRAL)
+#define LOOKS_FOR_NAN 1
+#else
+#define LOOKS_FOR_NAN 0
+#endif
+
+PGC_INLINE bool is_ignored(const pgc_block *b, place at) {
+  return LOOKS_FOR_NAN && b->ignore_nan &&
+         is_nan(PGC_READ(PGC_TYPE, input_row(b, 0, at), input_index(0, at)));
 }
 
 // Chooses without a branch, which irregular data would mispredict and which would keep a loop from
@@ -88,9 +103,16 @@ PGC_INLINE accumulator either(bool condition, accumulator then, accumulator othe
 }
 
 PGC_INLINE accumulator lift_at(const pgc_block *b, place at) {
-  const accumulator lifted = lift(element_at(b, at), position_at(b, at));
-  if (!PGC_TYPE_IS(PGC_REALS | PGC_COMPLEXES)) return lifted;
-  return either(is_ignored(b, at), OP_SKIPPED(), lifted);
+  const OP_ELEMENT element = element_at(b, at);
+#if LOOKS_FOR_NAN && HAS_ONE_INPUT && PGC_TYPE_IS(PGC_REALS)
+  // What a NaN counts as is worked out ahead of the loop, which leaves one choice in it.
+  const value nan = __builtin_choose_expr(sizeof(value) == 2, INT16_MAX, NAN);
+  if (VECTORIZES) {
+    const accumulator of_nan = either(b->ignore_nan, OP_SKIPPED(), lift(nan, 0));
+    return is_nan(element) ? of_nan : lift(element, 0);
+  }
+#endif
+  return is_ignored(b, at) ? OP_SKIPPED() : lift(element, position_at(b, at));
 }
 
 // The total so far, and one more element.

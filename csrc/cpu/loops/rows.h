@@ -1,4 +1,5 @@
-// The loops for a block of one column, whose elements are neighbours in memory.
+// The loops for a block of one column, whose elements are neighbours in memory. Scans that go one
+// step at a time gain nothing from that, and take any pitch.
 //
 // Every loop works on its own copy of the block, because a store of bytes might change the
 // original.
@@ -30,12 +31,31 @@ LOOP accumulator fold_serially(const pgc_block *b, int64_t begin, int64_t end) {
   return total;
 }
 
-PGC_INLINE accumulator fold_range(const pgc_block *b, int64_t begin, int64_t end) {
-  return HAS_TRAIT(PGC_EXACT) ? fold_serially(b, begin, end) : fold_pairwise(b, begin, end);
+// Four quarters side by side keep more loads in flight, and hide the time that a step takes.
+LOOP void fold_row(const pgc_block *b, void *total) {
+  if (!HAS_TRAIT(PGC_EXACT)) {
+    *(accumulator *)total = fold_pairwise(b, 0, b->rows);
+    return;
+  }
+  const int64_t quarter = PGC_THIS_ISA == PGC_portable ? 0 : b->rows / 256 * 64;
+  accumulator first = identity(), second = first, third = first, fourth = first;
+  for (int64_t i = 0; i < quarter; i++) {
+    first = take(first, b, in_row(i));
+    second = take(second, b, in_row(i + quarter));
+    third = take(third, b, in_row(i + 2 * quarter));
+    fourth = take(fourth, b, in_row(i + 3 * quarter));
+  }
+  fourth = combine(fourth, fold_serially(b, 4 * quarter, b->rows));
+  *(accumulator *)total = combine(combine(first, second), combine(third, fourth));
 }
 
-LOOP void fold_row(const pgc_block *b, void *total) {
-  *(accumulator *)total = fold_range(b, 0, b->rows);
+// By way of the table, since simd/ may have replaced the loop above.
+PGC_INLINE accumulator fold_range(const pgc_block *b, int64_t begin, int64_t end) {
+  if (HAS_TRAIT(PGC_EXACT) && end - begin < PGC_LONG_RUN) return fold_serially(b, begin, end);
+  const pgc_block part = pgc_part(b, begin, end - begin);
+  accumulator total;
+  b->kernels->row.fold(&part, &total);
+  return total;
 }
 
 LOOP void fold_row_segments(const pgc_block *block, const int64_t *offsets, int64_t count,
@@ -55,14 +75,35 @@ LOOP void fold_row_segments(const pgc_block *block, const int64_t *offsets, int6
   }
 }
 
+PGC_INLINE accumulator scan_range(const pgc_block *b, int64_t begin, int64_t end,
+                                  accumulator total) {
+  for (int64_t i = begin; i < end; i++) {
+    total = take(total, b, at_any_pitch(i));
+    emit(b, at_any_pitch(i), total);
+  }
+  return total;
+}
+
 LOOP void scan_serially(const pgc_block *block, void *carry) {
   const pgc_block b = *block;
   accumulator total = *(accumulator *)carry;
-  for (int64_t i = 0; i < b.rows; i++) {
-    total = take(total, &b, in_row(i));
-    emit(&b, in_row(i), total);
+  int64_t i = 0;
+  // Steps of a cycle or two would otherwise wait for memory, and for the loop's own counting.
+  for (; VECTORIZES && i + 8 <= b.rows; i += 8) {
+    __builtin_prefetch(b.in[0] + (i + PGC_PREFETCH_BYTES / 8) * b.in_pitch[0]);
+    __builtin_prefetch(b.out[0] + (i + PGC_PREFETCH_BYTES / 8) * b.out_pitch[0]);
+#pragma GCC unroll 8
+    for (int k = 0; k < 8; k++) total = scan_range(&b, i + k, i + k + 1, total);
   }
-  *(accumulator *)carry = total;
+  *(accumulator *)carry = scan_range(&b, i, b.rows, total);
+}
+
+LOOP void scan_row_lanes(const pgc_block *block, int64_t length, pgc_starts starts) {
+  const pgc_block b = *block;
+  for (int64_t begin = 0; begin < b.rows; begin += length, starts.data += starts.pitch) {
+    __builtin_prefetch(b.in[0] + (begin + PGC_PREFETCH_BYTES / 8) * b.in_pitch[0]);
+    scan_range(&b, begin, begin + length, *(const accumulator *)starts.data);
+  }
 }
 
 // A scan of loops that all vectorize. Each element is joined with the three before it, four such
@@ -103,8 +144,9 @@ LOOP void scan_row_segments(const pgc_block *block, const uint8_t *heads, pgc_st
   for (int64_t i = 0, at = -starts.pitch; i < b.rows; i++) {
     const int64_t head = heads[i];
     at += starts.pitch & -head;
-    total = take(either(head, *(const accumulator *)(starts.data + at), total), &b, in_row(i));
-    emit(&b, in_row(i), total);
+    total =
+        take(either(head, *(const accumulator *)(starts.data + at), total), &b, at_any_pitch(i));
+    emit(&b, at_any_pitch(i), total);
   }
 }
 

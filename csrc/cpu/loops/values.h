@@ -28,6 +28,12 @@ PGC_PLAIN_TYPE(C128)
 PGC_INLINE uint8_t pgc_read_BOOL(const char *row, int64_t i) { return row[i] != 0; }
 PGC_INLINE void pgc_write_BOOL(char *row, int64_t i, uint8_t x) { pgc_write_U8(row, i, x); }
 
+#ifdef PGC_VALUES_ARE_BITS
+#define pgc_read_F16 pgc_read_U16
+#define pgc_read_BF16 pgc_read_U16
+#define pgc_write_F16 pgc_write_U16
+#define pgc_write_BF16 pgc_write_U16
+#else
 PGC_INLINE float pgc_read_F16(const char *row, int64_t i) {
   return pgc_half_to_float(pgc_read_U16(row, i));
 }
@@ -41,6 +47,7 @@ PGC_INLINE float pgc_read_BF16(const char *row, int64_t i) {
 PGC_INLINE void pgc_write_BF16(char *row, int64_t i, double x) {
   pgc_write_U16(row, i, pgc_double_to_bfloat(x));
 }
+#endif
 
 PGC_INLINE pgc_complex pgc_read_C64(const char *row, int64_t i) {
   return (pgc_complex){((const pgc_complex64 *)row)[i].re, ((const pgc_complex64 *)row)[i].im};

@@ -154,7 +154,8 @@ static const pgc_block *in_parts(const pgc_block *b, pgc_block *parts) {
 DEFINE_COMPLEX(c64, f32)
 DEFINE_COMPLEX(c128, f64)
 
-#define LOOPS(E) ((pgc_loops){fold_##E, total_##E, scan_##E, scan_segments_##E, fold_segments_##E})
+#define LOOPS(E) \
+  ((pgc_loops){.fold = fold_##E, total_##E, scan_##E, scan_segments_##E, fold_segments_##E})
 #define ADD(E, T) pgc_kernels_to_replace("sum", T, PGC_THIS_ISA)->columns = LOOPS(E);
 
 static void set_complex(pgc_type type, pgc_loops loops) {

@@ -254,13 +254,14 @@ static void replace(pgc_loops *loops, pgc_loops own) {
   *loops = own;
 }
 
-#define ADD(E, T)                                                                       \
-  kernels = pgc_kernels_to_replace("linear_recurrence", T, PGC_THIS_ISA);               \
-  general_total_##E = kernels->row.total;                                               \
-  replace(&kernels->row,                                                                \
-          (pgc_loops){NULL, total_row_##E, scan_row_##E, scan_row_segments_##E, NULL}); \
-  replace(&kernels->columns,                                                            \
-          (pgc_loops){NULL, total_columns_##E, scan_columns_##E, scan_column_segments_##E, NULL});
+#define ADD(E, T)                                                                               \
+  kernels = pgc_kernels_to_replace("linear_recurrence", T, PGC_THIS_ISA);                       \
+  general_total_##E = kernels->row.total;                                                       \
+  replace(&kernels->row,                                                                        \
+          (pgc_loops){.fold = NULL, total_row_##E, scan_row_##E, scan_row_segments_##E, NULL}); \
+  replace(&kernels->columns,                                                                    \
+          (pgc_loops){                                                                          \
+              .fold = NULL, total_columns_##E, scan_columns_##E, scan_column_segments_##E, NULL});
 
 void PGC_ADD_KERNELS(recurrences, PGC_ISA)(void) {
   pgc_kernels *kernels = NULL;

@@ -159,7 +159,8 @@ static void replace(pgc_type type, pgc_loops loops) {
   kernels->scan_matches_total = true;
 }
 
-#define ADD(E, T) \
-  replace(T, (pgc_loops){fold_##E, total_##E, scan_##E, scan_segments_##E, fold_segments_##E});
+#define ADD(E, T)         \
+  replace(T, (pgc_loops){ \
+                 .fold = fold_##E, total_##E, scan_##E, scan_segments_##E, fold_segments_##E});
 
 void PGC_ADD_KERNELS(row_sums, PGC_ISA)(void) { REAL_TYPES(ADD) }

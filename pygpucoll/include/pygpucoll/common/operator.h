@@ -28,6 +28,11 @@
 //   OP_STEP(total, element, position)   a quicker combine(total, lift(element, position))
 //   OP_SKIPPED()               what an ignored NaN counts as; by default the identity
 //   OP_EMPTY()                 what gives the result of no elements; by default the identity
+//   OP_NEUTRAL                 a real number that lifts to OP_SKIPPED(). The CPU puts it in place
+//   of
+//                              ignored NaN beforehand, so that its loops need not look.
+//   OP_TAKES_BITS              says that the file also compiles with PGC_VALUES_ARE_BITS, where the
+//                              `value` and `word` of a 16-bit float are its bit pattern
 
 #define PGC_TYPE_IS(families) (PGC_PASTE(PGC_, PGC_TYPE, _FAMILY) & (families))
 #define PGC_THIS_TYPE PGC_PASTE(PGC_, PGC_TYPE, )
@@ -39,8 +44,12 @@
 #define PGC_WIDE_TYPE F64
 #endif
 
+#ifdef PGC_VALUES_ARE_BITS
+typedef uint16_t value, word;
+#else
 typedef PGC_PASTE(pgc_, PGC_TYPE, _value) value;
 typedef PGC_PASTE(pgc_, PGC_TYPE, _word) word;
+#endif
 
 // clang-format off
 #include PGC_QUOTE(pygpucoll/ops/PGC_OPERATOR.h)

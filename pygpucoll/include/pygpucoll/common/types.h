@@ -136,6 +136,13 @@ PGC_INLINE double pgc_multiply_add(double a, double b, double c) {
 #endif
 }
 
+PGC_INLINE uint16_t pgc_infinity_in_16_bits(pgc_type type) {
+  return type == PGC_F16 ? 0x7c00 : 0x7f80;
+}
+PGC_INLINE bool pgc_is_nan_in_16_bits(uint16_t bits, pgc_type type) {
+  return (int16_t)(bits & 0x7fff) > (int16_t)pgc_infinity_in_16_bits(type);
+}
+
 PGC_INLINE float pgc_bfloat_to_float(uint16_t bits) { return pgc_as_float((uint32_t)bits << 16); }
 
 PGC_INLINE float pgc_half_to_float(uint16_t bits) {

@@ -2,6 +2,7 @@
 #define OP_FAMILIES PGC_REALS
 #define OP_TRAITS (PGC_COMMUTATIVE | PGC_HEAVY | PGC_GIVES_FLOATS)
 #define OP_START_TYPE F64
+#define OP_NEUTRAL (-INFINITY)
 
 #if PGC_TYPE_IS(OP_FAMILIES)
 #include "parts/exponential.h"

@@ -3,6 +3,7 @@
 
 #define OP_TRAITS (PGC_COMMUTATIVE | PGC_NEEDS_DATA | (PGC_TYPE_IS(PGC_COMPLEXES) ? 0 : PGC_EXACT))
 #define OP_EMPTY losing_rank
+#define OP_TAKES_BITS
 
 typedef rank accumulator;
 

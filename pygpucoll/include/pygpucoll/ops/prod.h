@@ -14,6 +14,7 @@ PGC_OP accumulator combine(accumulator earlier, accumulator later) {
 
 #define OP_TRAITS PGC_COMMUTATIVE
 #define OP_START_TYPE C128
+#define OP_NEUTRAL 1
 typedef pgc_complex accumulator;
 #include "parts/complex.h"
 #include "parts/plain.h"
@@ -26,6 +27,7 @@ PGC_OP accumulator combine(accumulator earlier, accumulator later) { return time
 #define OP_TRAITS PGC_COMMUTATIVE
 #define OP_START_TYPE F64
 #define OP_STEP step
+#define OP_NEUTRAL 1
 
 // The product is scaled * 2^(600 * scale). A block's product cannot overflow or underflow, so
 // regrouping never makes a NaN of zero times a spurious infinity.

@@ -15,6 +15,7 @@ PGC_OP accumulator combine(accumulator earlier, accumulator later) {
 #define OP_START_TYPE PGC_WIDE_TYPE
 #define OP_SKIPPED zero
 #define OP_EMPTY zero
+#define OP_NEUTRAL 0
 
 #if PGC_TYPE_IS(PGC_REALS)
 #define OP_TRAITS (PGC_COMMUTATIVE | PGC_SERIAL)

@@ -29,13 +29,23 @@ PGC_OP rank losing_rank(void) { return no_rank(); }
 typedef word rank;
 
 PGC_OP word top_bit(void) { return (word)1 << (8 * sizeof(word) - 1); }
-PGC_OP word spread_top_bit(word bits) { return 0 - (bits >> (8 * sizeof(word) - 1)); }
+PGC_OP word spread_top_bit(word bits) { return (word)(0 - (bits >> (8 * sizeof(word) - 1))); }
+
+#ifdef PGC_VALUES_ARE_BITS
+PGC_OP bool is_not_a_number(value number) { return pgc_is_nan_in_16_bits(number, PGC_THIS_TYPE); }
+PGC_OP value losing_value(void) {
+  return pgc_infinity_in_16_bits(PGC_THIS_TYPE) | (WINS_BY_LESS ? 0 : top_bit());
+}
+#else
+PGC_OP bool is_not_a_number(value number) { return isnan(number); }
+PGC_OP value losing_value(void) { return WINS_BY_LESS ? INFINITY : -INFINITY; }
+#endif
 
 PGC_OP rank rank_of(value number) {
   word bits;
   memcpy(&bits, &number, sizeof bits);
   bits ^= spread_top_bit(bits) | top_bit();
-  return isnan(number) ? ~(word)0 : WINS_BY_LESS ? ~bits : bits;
+  return is_not_a_number(number) ? (rank)UINT64_MAX : WINS_BY_LESS ? (rank)~bits : bits;
 }
 
 PGC_OP rank rank_with_equal_zeros(value number) { return rank_of(number + 0); }
@@ -50,7 +60,7 @@ PGC_OP value value_of(rank ranked) {
 
 PGC_OP bool beats(rank a, rank b) { return a > b; }
 PGC_OP rank no_rank(void) { return 0; }
-PGC_OP rank losing_rank(void) { return rank_of(WINS_BY_LESS ? INFINITY : -INFINITY); }
+PGC_OP rank losing_rank(void) { return rank_of(losing_value()); }
 
 #else
 
