@@ -1,4 +1,8 @@
+from collections.abc import Callable
+
 from pygpucoll._types import Array, Axis, DType, Operator, Stream
+
+CUDA_RUNTIME: int  # its version, as 13000; 0 without CUDA
 
 def reduce(
     a: Array,
@@ -98,10 +102,24 @@ def count_gpus() -> int: ...
 # The name, the major and minor compute capability, the memory, and why it cannot be used.
 def describe_gpu(index: int, /) -> tuple[str, int, int, int, str | None]: ...
 
-# Lets plain tensors be read and made without a call of `library`.
+# The keys of the kernels that the function's calls on NumPy arrays would launch, were those arrays
+# on a GPU like an H100. The calls compute nothing, and read only their segments.
+def list_kernels(function: Callable[[], object], /) -> list[str]: ...
+
+# Lets plain tensors be read and made without a call of `library`, while `is_tracing()` is False and
+# each of the switches, a module's globals with a name among them and a value, has that value.
 def meet_torch(
-    tensor: type, library: object, empty_like: object, increment_version: object, /
+    tensor: type,
+    library: object,
+    empty_like: object,
+    increment_version: object,
+    is_tracing: object,
+    switches: tuple[tuple[dict[str, object], str, object], ...],
+    /,
 ) -> None: ...
 
 # For tests. False if the processor lacks it.
 def use_instruction_set(name: str, /) -> bool: ...
+
+# For tests. Kernels that are loaded from now on come from the cache or the compiler.
+def ignore_prebuilt() -> None: ...

@@ -1,15 +1,25 @@
 // The CUDA back end of a build without CUDA. It replaces every other file in this folder.
+#include "cuda/compile/compiler.h"
 #include "cuda/gpu.h"
 
 static pgc_status absent(pgc_error *error) {
   return pgc_fail(error, PGC_DEVICE_FAILED,
-                  "this build of pygpucoll has no CUDA support; put the CUDA toolkit's nvcc on "
-                  "PATH and install pygpucoll again with PYGPUCOLL_CUDA=on");
+                  "this build of pygpucoll has no CUDA support; install it again with "
+                  "PYGPUCOLL_CUDA=on");
 }
 
 int pgc_gpu_runtime_version(void) { return 0; }
 
 const char *pgc_gpu_architectures(void) { return ""; }
+
+void pgc_gpu_use_compiler(pgc_compiler *compiler) { (void)compiler; }
+
+void pgc_gpu_list_kernels(const pgc_job *job, void (*found)(const char *key, void *context),
+                          void *context) {
+  (void)job, (void)found, (void)context;
+}
+
+void pgc_gpu_ignore_prebuilt(void) {}
 
 pgc_status pgc_gpu_count(int *count, pgc_error *error) {
   *count = 0;
@@ -21,6 +31,8 @@ pgc_status pgc_gpu_describe(int device, pgc_gpu_info *info, pgc_error *error) {
 }
 
 pgc_status pgc_gpu_check(int device, pgc_error *error) { return (void)device, absent(error); }
+
+pgc_status pgc_gpu_prepare(int device, pgc_error *error) { return (void)device, absent(error); }
 
 pgc_status pgc_gpu_current(int *device, pgc_error *error) {
   *device = 0;
@@ -51,7 +63,7 @@ pgc_status pgc_gpu_count_segments(pgc_segments *segments, int64_t n, pgc_queue q
   return (void)segments, (void)n, (void)queue, absent(error);
 }
 
-void pgc_gpu_free_heads(pgc_segments *segments) { (void)segments; }
+void pgc_gpu_free_heads(pgc_segments *segments, pgc_queue queue) { (void)segments, (void)queue; }
 
 pgc_status pgc_gpu_order_after(pgc_queue queue, uintptr_t producer, pgc_error *error) {
   return (void)queue, (void)producer, absent(error);

@@ -1,5 +1,5 @@
 // The kernels, as the back end's host code sees them. Nothing here waits for the GPU. Scratch
-// memory is taken from the pool and given back in stream order. The stream's device must be
+// memory is taken from the pool and given back in stream order. The stream's context must be
 // current.
 #ifndef PGC_CUDA_ENQUEUE_H
 #define PGC_CUDA_ENQUEUE_H
@@ -7,6 +7,7 @@
 #include <cuda_runtime_api.h>
 
 #include "core/job.h"
+#include "core/status.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -17,7 +18,20 @@ typedef struct {
   cudaMemPool_t pool;
   int multiprocessors;
   int shared_bytes;  // of one multiprocessor
+  struct pgc_context *context;
+  int device;
+  int most_shared_bytes;  // that one block may have
+  pgc_error *error;       // the call's own, for PGC_EXPLAINED
 } pgc_launcher;
+
+// A failure that CUDA has no words for. Its sentence is already in the launcher's `error`.
+#define PGC_EXPLAINED cudaErrorNotYetImplemented  // which CUDA has retired
+
+// The look-back descriptors that the launcher's stream keeps between calls, zeroed when they were
+// new, and an epoch from 1 to UINT32_MAX / 2 that they have never had. If the stream has none or is
+// capturing, `*words` is NULL and `*epoch` is left alone.
+enum { PGC_KEPT_WORDS = 1 << 15 };
+cudaError_t pgc_kept_descriptors(const pgc_launcher *launcher, uint64_t **words, unsigned *epoch);
 
 // Chains jobs that are pieces of one lane (outer.size is 1, along.size is not 0). Each pointer is
 // NULL or GPU memory with an accumulator for each column, packed; the two are different memory.
@@ -34,8 +48,8 @@ typedef struct {
 // or the first length that is negative or takes the sum past n; or `count` if the sum falls short.
 #define PGC_SEGMENTS_GOOD UINT64_MAX
 typedef struct {
-  uint64_t *verdict;  // pinned host memory
-  cudaEvent_t ready;  // recorded once `verdict` is written, ahead of the job's own kernel
+  uint64_t *first_bad;  // pinned host memory
+  cudaEvent_t ready;    // recorded once `first_bad` is written, ahead of the job's own kernel
 } pgc_check;
 
 // Queues a job. Everything is on the GPU, except that INITIAL and any input but the first may be a
@@ -49,8 +63,10 @@ cudaError_t pgc_enqueue(const pgc_job *job, const pgc_launcher *launcher, pgc_ca
 cudaError_t pgc_enqueue_count(pgc_segments *segments, int64_t n, const pgc_launcher *launcher,
                               uint64_t *count);
 
-// Loads one kernel, to learn whether this build has code for the current device.
-cudaError_t pgc_probe_kernels(void);
+// Tells of each kernel that a job would launch on an H100. It touches neither CUDA nor an array
+// that is said to be on the GPU.
+typedef void pgc_key_found(const char *key, void *context);
+void pgc_list_kernels(const pgc_job *job, pgc_key_found *found, void *context);
 
 #ifdef __cplusplus
 }

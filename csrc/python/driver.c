@@ -1,5 +1,7 @@
 // The steps of every call, on host and GPU arrays alike. Nothing is written until the last.
+#include "python/borrow.h"
 #include "python/call.h"
+#include "python/listing.h"
 #include "python/streams.h"
 
 #include "core/segments.h"
@@ -64,6 +66,7 @@ static bool take_steps(pgc_call *call) {
   if (on_gpu && !pgc_join_streams(call)) return false;
   if (call->arguments->segmented && !pgc_prepare_segments(call)) return false;
   if (!find_room_for_result(call) || !pgc_make_jobs(call)) return false;
+  if (!on_gpu && pgc_is_listing()) return pgc_list_call(call);
   return on_gpu ? pgc_run_on_gpu(call) : separate_input(call) && pgc_run_on_host(call);
 }
 
@@ -86,7 +89,7 @@ PyObject *pgc_drive(const pgc_arguments *arguments) {
   start(&call, arguments);
   if (!take_steps(&call)) Py_CLEAR(call.result);
   pgc_free_segment_index(&call.job.segments);
-  pgc_gpu_free_heads(&call.job.segments);
+  pgc_gpu_free_heads(&call.job.segments, (pgc_queue){call.device, call.stream.handle});
   for (int which = 0; which < PGC_ARRAYS; which++) pgc_release(&call.array[which]);
   const bool new_array = call.result && !pgc_given(arguments->out) && PyArray_Check(call.result);
   return new_array ? PyArray_Return((PyArrayObject *)call.result) : call.result;

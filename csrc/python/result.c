@@ -1,4 +1,5 @@
 // The array that a call writes: `out`, or a new one from the input's own library.
+#include "python/borrow.h"
 #include "python/call.h"
 #include "python/dtypes.h"
 #include "python/streams.h"
@@ -131,7 +132,7 @@ static bool allocate_with_library(pgc_call *call, const pgc_shape *shape, const 
   call->array[PGC_OUT].pooled = in->pooled;
   if (alike && !redirected && pgc_is_plain_tensor(in)) {
     call->result = pgc_allocate_like_tensor(in, &call->array[PGC_OUT]);
-    return call->result != NULL;
+    if (call->result || PyErr_Occurred()) return call->result != NULL;
   }
   PyObject *sizes = alike ? Py_NewRef(Py_None) : pgc_tuple_of(shape->size, shape->rank);
   PyObject *axes = order && sizes ? pgc_tuple_of(order, shape->rank) : Py_NewRef(Py_None);

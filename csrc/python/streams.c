@@ -4,12 +4,7 @@
 
 #include "cuda/gpu.h"
 
-enum { LEGACY_STREAM = 1 };  // cudaStreamLegacy, another name for stream 0
 static const char mark_name[] = "pygpucoll.mark";
-
-pgc_stream pgc_stream_with(uintptr_t handle) {
-  return (pgc_stream){true, handle == LEGACY_STREAM ? 0 : handle};
-}
 
 static bool parse_handle(PyObject *number, pgc_stream *stream) {
   int overflow;
@@ -32,13 +27,6 @@ bool pgc_parse_stream(PyObject *object, pgc_stream *stream) {
 
 PyObject *pgc_stream_object(pgc_stream stream) {
   return stream.known ? PyLong_FromUnsignedLongLong(stream.handle) : Py_NewRef(Py_None);
-}
-
-bool pgc_find_device(pgc_array *array) {
-  pgc_error error;
-  array->device = -1;
-  return array->size == 0 ||
-         pgc_succeeded(pgc_gpu_owner(array->operand.data, &array->device, &error), &error);
 }
 
 static bool is_on_gpu(const pgc_array *array) { return array->owner && array->operand.on_gpu; }

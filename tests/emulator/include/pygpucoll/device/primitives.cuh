@@ -1,4 +1,4 @@
-// Stands in for csrc/cuda/primitives.cuh, and takes every liberty that its comments allow.
+// Stands in for the shipped device/primitives.cuh, and takes every liberty that its comments allow.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -41,14 +41,7 @@ inline void load_pair(const uint64_t *from, uint64_t &first, uint64_t &second) {
 }
 
 inline float half_to_float(uint16_t bits) { return pgc_half_to_float(bits); }
-inline uint16_t double_to_half(double value) { return pgc_double_to_half(value); }
-inline uint16_t double_to_bfloat(double value) { return pgc_double_to_bfloat(value); }
-
-template <class Parameters>
-cudaError_t launch(void (*kernel)(Parameters), unsigned blocks, unsigned threads,
-                   size_t shared_bytes, cudaStream_t stream, const Parameters &parameters) {
-  void *arguments[] = {const_cast<Parameters *>(&parameters)};
-  return cudaLaunchKernel(kernel, blocks, threads, arguments, shared_bytes, stream);
-}
+inline uint16_t to_half(double value) { return pgc_double_to_half(value); }
+inline uint16_t to_bfloat(double value) { return pgc_double_to_bfloat(value); }
 
 }  // namespace pgc
