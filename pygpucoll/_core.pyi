@@ -93,6 +93,78 @@ def linear_recurrence(
     /,
 ) -> Array: ...
 
+# The next four serve Dask. A summary is an operator's accumulator for each lane, as an array of
+# uint8 with one more dimension. `source` and `dtype` are the types of the whole array and of the
+# result, and an `op` of None is the linear recurrence. A chunk's lanes start at index `offset` of
+# the whole array's.
+def summarize_chunk(
+    op: Operator | None,
+    source: DType,
+    dtype: DType,
+    ignore_nan: bool,
+    device: str | None,
+    axis: tuple[int, ...],
+    reverse: bool,
+    offset: int,
+    a: Array,
+    decay: Array = ...,
+    /,
+) -> Array: ...
+
+# Combines `initial` and then the summaries along `axis`, into a summary or else the result.
+def merge_summaries(
+    op: Operator | None,
+    source: DType,
+    dtype: DType,
+    ignore_nan: bool,
+    device: str | None,
+    axis: int,
+    initial: Array,
+    gives_summary: bool,
+    summaries: Array,
+    /,
+) -> Array: ...
+
+# `carry` is None, or a summary on the host that takes the place of `initial`.
+def scan_chunk(
+    op: Operator | None,
+    source: DType,
+    dtype: DType,
+    ignore_nan: bool,
+    device: str | None,
+    axis: int,
+    reverse: bool,
+    offset: int,
+    exclusive: bool,
+    include_initial: bool,
+    initial: Array,
+    carry: Array,
+    out: Array,
+    a: Array,
+    decay: Array = ...,
+    /,
+) -> Array: ...
+def scan_chunk_segments(
+    op: Operator | None,
+    source: DType,
+    dtype: DType,
+    ignore_nan: bool,
+    device: str | None,
+    axis: int,
+    reverse: bool,
+    offset: int,
+    exclusive: bool,
+    initial: Array,
+    flags: Array,
+    keys: Array,
+    out: Array,
+    a: Array,
+    /,
+) -> Array: ...
+
+# Whether it is commutative, and whether it uses positions.
+def describe_operator(op: Operator, /) -> tuple[bool, bool]: ...
+
 # The instruction set, the threads, the CUDA runtime's version and the architectures.
 def describe_build() -> tuple[str, int, int, str]: ...
 

@@ -12,9 +12,10 @@ import reference
 from hypothesis import given
 from hypothesis import strategies as st
 from reference import assert_equal
-from routes import run_python
+from routes import mirror, run_python
 
 import pygpucoll
+from pygpucoll import _core
 
 UNEVEN = (0, 7, 1, 0, 0, 30, 2, 1, 1, 19, 5, 13, 21, 0)  # 100 in all
 BOX, BOX_CHUNKS = (6, 11, 5), ((1, 0, 5), (4, 1, 0, 3, 3), (2, 3))
@@ -252,6 +253,87 @@ def test_a_product_that_has_met_a_zero_stays_zero():
     assert whole(pygpucoll.reduce(a, np.multiply)) == 0
 
 
+def test_a_product_of_chunks_may_leave_the_range_of_float64_and_return():
+    exponents = np.repeat([400, -400], 10)
+    a = da.from_array(np.ldexp(1.0, exponents), chunks=5)
+    with np.errstate(over="ignore"):
+        assert_equal(whole(pygpucoll.inclusive_scan(a, "prod")), np.ldexp(1.0, exponents.cumsum()))
+    assert whole(pygpucoll.reduce(a, "prod")) == 1
+
+
+POSITIONS = pytest.mark.parametrize("op", ["argmax", "argmin"])
+
+
+def running_positions(lane, op, starts=(0,), exclusive=False, reverse=False):
+    """NumPy's choice among the elements that each output covers, in the order of the scan."""
+    result = np.full(len(lane), -1)
+    for start, stop in itertools.pairwise([*starts, len(lane)]):
+        order = np.arange(start, stop)[:: -1 if reverse else 1]
+        for count in range(1, len(order) + 1 - exclusive):
+            result[order[count - 1 + exclusive]] = order[getattr(np, op)(lane[order[:count]])]
+    return result
+
+
+def with_ties(shape, dtype="float32"):
+    """Extremes that are rare, so that the first is often in a later chunk, and that repeat."""
+    return np.round(awkward.generator("ties").normal(4, 1.2, shape).clip(0)).astype(dtype)
+
+
+@POSITIONS
+@pytest.mark.parametrize("dtype", awkward.TYPES, ids=str)
+def test_positions_in_every_type(op, dtype):
+    values = with_ties(100, dtype)
+    a = da.from_array(values, (UNEVEN,))
+    assert_equal(whole(pygpucoll.reduce(a, op)), getattr(np, op)(values))
+    assert_equal(whole(pygpucoll.inclusive_scan(a, op)), running_positions(values, op))
+
+
+@POSITIONS
+@pytest.mark.parametrize("axis", [None, 0, 1, (0, 2), (2, 1)], ids=str)
+def test_positions_count_through_the_reduced_axes_in_c_order(op, axis):
+    axes = [0, 1, 2] if axis is None else sorted(np.ravel(axis))
+    for values in (with_ties(BOX), np.asfortranarray(with_ties(BOX)[::-1])):
+        lanes = np.moveaxis(values, axes, range(len(axes)))
+        expected = getattr(np, op)(lanes.reshape(-1, *lanes.shape[len(axes) :]), axis=0)
+        result = pygpucoll.reduce(da.from_array(values, BOX_CHUNKS), op, axis=axis)
+        assert_equal(whole(result), expected)
+
+
+@POSITIONS
+@BOTH_WAYS
+@pytest.mark.parametrize("exclusive", [False, True])
+def test_running_positions(op, reverse, exclusive):
+    values, keys = with_ties((3, 100)), np.arange(100) // 31
+    values[1, [20, 70]] = np.nan
+    a, options = da.from_array(values, (2, UNEVEN)), {"exclusive": exclusive, "reverse": reverse}
+    scan = pygpucoll.exclusive_scan if exclusive else pygpucoll.inclusive_scan
+    expected = np.apply_along_axis(running_positions, 1, values, op, **options)
+    assert_equal(whole(scan(a, op, axis=1, reverse=reverse)), expected)
+    expected = running_positions(values.ravel(), op, **options).astype(np.int16)
+    assert_equal(whole(scan(a, op, reverse=reverse, dtype=np.int16)), expected)
+    expected = np.apply_along_axis(running_positions, 1, values, op, [0, 31, 62, 93], **options)
+    assert_equal(whole(pygpucoll.segmented_scan(a, op, keys=keys, axis=1, **options)), expected)
+
+
+def test_positions_skip_chunks_of_nan():
+    a = da.from_array(np.array([np.nan, np.nan, np.nan, 1, np.nan, np.nan, 1, 2]), 2)
+    result = pygpucoll.inclusive_scan(a, "argmax", ignore_nan=True, include_initial=True)
+    assert whole(result).tolist() == [-1, -1, -1, -1, 3, 3, 3, 3, 7]
+
+
+def test_the_last_position_may_be_the_largest_of_its_type():
+    assert whole(pygpucoll.reduce(da.arange(128, chunks=50), "argmax", dtype=np.int8)) == 127
+
+
+def test_a_summary_of_another_size_is_refused():
+    plan = "sum", np.float32, np.float32, False, "cpu"
+    for summaries in (np.zeros((2, 4), np.uint8), np.zeros((2, 8)), np.zeros((2, 200), np.uint8)):
+        with pytest.raises(ValueError, match="bytes"):
+            _core.merge_summaries(*plan, 0, None, True, summaries)
+        with pytest.raises(ValueError, match="bytes"):
+            _core.scan_chunk(*plan, 0, False, 0, False, False, None, summaries[0], None, np.ones(3))
+
+
 def test_the_same_chunks_give_the_same_bits_under_any_scheduler():
     a = da.from_array(awkward.generator("bits").standard_normal(100_000), chunks=3_001)
     result = pygpucoll.inclusive_sum(a)
@@ -344,6 +426,10 @@ A = da.ones((4, 3), chunks=2)
         ("inclusive_sum", [A], {"axis": 0, "initial": np.ones(4)}, "initial"),
         ("inclusive_sum", [A], {"device": "tpu"}, "device"),
         ("reduce", [A[:0], "min"], {}, "initial"),
+        ("reduce", [A[:0], "argmin"], {}, "empty"),
+        ("inclusive_scan", [A, "argmax"], {"initial": 1}, "initial"),
+        ("reduce", [da.ones(129, chunks=9), "argmax"], {"dtype": np.int8}, "up to 128"),
+        ("inclusive_scan", [A[A > 0], "argmax"], {}, "compute_chunk_sizes"),
         ("linear_recurrence", [0.5, A], {}, "axis"),
         ("linear_recurrence", [np.ones(4), A], {"axis": 0}, "decay"),
     ],
@@ -363,6 +449,7 @@ def several_calls(a, marks, **options):
         pygpucoll.segmented_scan(a, flags=marks == 1, reverse=True, **options),
         pygpucoll.linear_recurrence(a, a, axis=0, **options),
         pygpucoll.linear_recurrence(-1, a, axis=0, reverse=True, **options),
+        pygpucoll.inclusive_scan(a, "argmin", axis=0, reverse=True, **options),
     ]
 
 
@@ -379,3 +466,16 @@ def test_chunks_run_on_the_gpu(chunks):
             assert isinstance(result, xp.ndarray)
             result = result.get()
         assert_equal(result, expected, signs=False)
+
+
+@pytest.mark.gpu
+def test_a_summary_from_the_cpu_carries_into_a_gpu_array():
+    values = with_ties((90, 3), "complex128")  # whose accumulator's size is no power of two
+    plan = "max", values.dtype, values.dtype, False
+    carry = _core.summarize_chunk(*plan, "cpu", (0,), False, 0, values[:40])
+    rest, out = values[40:], np.zeros_like(values[40:])
+    source, target = mirror([rest])[0], mirror([out])[0]
+    arrays = target.memory.view(target.start, out), source.memory.view(source.start, rest)
+    _core.scan_chunk(*plan, None, 0, False, 40, False, False, None, carry, *arrays)
+    target.finish(out)
+    assert_equal(out, np.maximum.accumulate(values)[40:])

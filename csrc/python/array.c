@@ -118,6 +118,18 @@ bool pgc_replace_by_copy(pgc_array *array) {
   return true;
 }
 
+bool pgc_view_as_accumulators(pgc_array *array) {
+  const int64_t bytes = array->rank ? array->shape[array->rank - 1] : 0;
+  if (array->operand.type != PGC_U8 || bytes < 1 || bytes > PGC_MAX_ACCUMULATOR_BYTES ||
+      (array->size && bytes > 1 && array->stride[array->rank - 1] != 1)) {
+    return pgc_raise(PyExc_ValueError, "%s does not hold the bytes of accumulators", array->name);
+  }
+  array->operand.type = PGC_ACCUMULATORS + (int)bytes;
+  array->rank--;
+  array->size /= bytes;
+  return true;
+}
+
 pgc_footprint pgc_array_footprint(const pgc_array *array) {
   pgc_footprint footprint = pgc_element_footprint(array->operand);
   for (int d = 0; d < array->rank; d++) {

@@ -46,6 +46,8 @@ bool pgc_set_shape(pgc_array *array, int64_t rank, const int64_t *shape, const i
 
 // Replaces a host array by a C-ordered copy in native byte order. What was broadcast stays so.
 bool pgc_replace_by_copy(pgc_array *array);
+// Takes the bytes along the last dimension of an array of uint8 as one accumulator.
+bool pgc_view_as_accumulators(pgc_array *array);
 // Sets `device` from the array's address.
 bool pgc_find_device(pgc_array *array);
 bool pgc_is_compact(const pgc_array *array);

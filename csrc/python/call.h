@@ -12,6 +12,10 @@ typedef struct {
   PyObject *segments[PGC_KEYS + 1];  // by pgc_form
   bool reduce, segmented;
   bool keepdims, exclusive, reverse, include_initial, ignore_nan, check;
+
+  // For Dask, whose tasks each have a chunk of an array: see _core.pyi.
+  PyObject *source, *offset, *carry;
+  bool takes_summaries, gives_summary;
 } pgc_arguments;
 
 static inline bool pgc_given(PyObject *argument) { return argument && argument != Py_None; }
@@ -38,6 +42,7 @@ typedef struct {
   bool broadcast;    // the input has grown to match the decay
   uint64_t axes;     // bit d: the input's axis d is scanned or reduced
   int axis;          // the only one, or -1 if the input is flattened or several are reduced
+  int64_t offset;    // how many elements of each lane lie in earlier chunks
 
   int device;     // -1 for the CPU
   bool unforced;  // we chose that GPU for a host array, and the CPU takes over if it fails
@@ -54,6 +59,7 @@ PyObject *pgc_drive(const pgc_arguments *arguments);
 
 // operators.c
 PyObject *pgc_make_operator_table(void);
+PyObject *pgc_describe_operator(PyObject *module, PyObject *op);
 bool pgc_choose_plan(pgc_call *call);
 bool pgc_borrow_initial(pgc_call *call);
 

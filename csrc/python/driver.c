@@ -23,9 +23,21 @@ static bool borrow_decay(pgc_call *call) {
          pgc_broadcast_decay(call);
 }
 
+static bool read_chunk(pgc_call *call) {
+  const pgc_arguments *arguments = call->arguments;
+  if (arguments->offset) {
+    call->offset = PyLong_AsLongLong(arguments->offset);
+    if (PyErr_Occurred()) return false;
+    if (call->offset < 0 || call->offset > INT64_MAX / 2)
+      return pgc_raise(PyExc_ValueError, "a chunk cannot start at %R", arguments->offset);
+  }
+  return !arguments->takes_summaries || pgc_view_as_accumulators(&call->array[PGC_IN]);
+}
+
 static bool read_arguments(pgc_call *call) {
   const pgc_arguments *arguments = call->arguments;
-  return borrow_input(call) && (!arguments->decay || borrow_decay(call)) && pgc_read_axes(call) &&
+  return borrow_input(call) && (!arguments->source || read_chunk(call)) &&
+         (!arguments->decay || borrow_decay(call)) && pgc_read_axes(call) &&
          (!pgc_given(arguments->out) || pgc_borrow_out(call)) && pgc_choose_plan(call) &&
          pgc_borrow_initial(call) && (!arguments->segmented || pgc_borrow_segments(call)) &&
          pgc_choose_device(call);

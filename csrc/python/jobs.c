@@ -1,6 +1,8 @@
 // From a call's arrays, once they are checked, to its jobs.
 #include "python/call.h"
 
+#include "core/roles.h"
+
 static void read_inputs(const pgc_call *call, pgc_dim *dims) {
   const pgc_array *in = &call->array[PGC_IN], *decay = &call->array[PGC_DECAY];
   for (int d = 0; d < in->rank; d++) {
@@ -14,12 +16,23 @@ static void read_inputs(const pgc_call *call, pgc_dim *dims) {
 static void number_elements(pgc_call *call, pgc_dim *dims) {
   const pgc_array *in = &call->array[PGC_IN];
   const bool positional = call->job.plan.op->traits & PGC_POSITIONAL;
-  call->job.first_position = positional && call->job.reverse ? -1 : 0;
+  call->job.first_position = !positional ? 0 : call->job.reverse ? ~call->offset : call->offset;
   int64_t step = call->job.reverse ? -1 : 1;
   for (int d = in->rank - 1; positional && in->size && d >= 0; d--) {
     if (!(call->axes >> d & 1)) continue;
     dims[d].stride[PGC_POSITION] = step;
     step *= in->shape[d];
+  }
+}
+
+// Jobs reduce only forwards, so the summary for a reverse scan reads its chunk from the other end.
+static void turn_inputs_round(pgc_call *call, pgc_dim *dims) {
+  const pgc_array *in = &call->array[PGC_IN];
+  call->job.reverse = false;
+  for (int d = 0; in->size && d < in->rank; d++) {
+    if (!(call->axes >> d & 1)) continue;
+    for (int role = PGC_IN; role < PGC_OUT; role++) pgc_turn_role(&call->job, &dims[d], role);
+    pgc_turn_role(&call->job, &dims[d], PGC_POSITION);
   }
 }
 
@@ -86,6 +99,7 @@ bool pgc_make_jobs(pgc_call *call) {
   pgc_error error;
   read_inputs(call, dims);
   number_elements(call, dims);
+  if (job->reduce && job->reverse) turn_inputs_round(call, dims);
   if (call->array[PGC_INITIAL].owner) {
     job->segments.step[PGC_INITIAL] = read_reduced(call, PGC_INITIAL, dims);
   }

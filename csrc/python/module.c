@@ -25,6 +25,7 @@ typedef struct {
                  OBJECT(segments[PGC_FLAGS]), OBJECT(segments[PGC_KEYS])
 #define COMMON OBJECT(initial), OBJECT(dtype), OBJECT(out), TRUTH(ignore_nan), OBJECT(device), \
                OBJECT(stream)
+#define FOLD OBJECT(op), OBJECT(source), OBJECT(dtype), TRUTH(ignore_nan), OBJECT(device)
 // clang-format on
 
 // `parameters` point into `arguments`, and end with an empty one.
@@ -91,6 +92,57 @@ static PyObject *linear_recurrence(PyObject *Py_UNUSED(module), PyObject *const 
   return call_with(&v, parameters, values, count);
 }
 
+static PyObject *summarize_chunk(PyObject *Py_UNUSED(module), PyObject *const *values,
+                                 Py_ssize_t count) {
+  pgc_arguments v = {.reduce = true, .gives_summary = true};
+  const parameter parameters[] = {
+      FOLD, OBJECT(axis), TRUTH(reverse), OBJECT(offset), OBJECT(a), OBJECT(decay), {0}};
+  return call_with(&v, parameters, values, count);
+}
+
+static PyObject *merge_summaries(PyObject *Py_UNUSED(module), PyObject *const *values,
+                                 Py_ssize_t count) {
+  pgc_arguments v = {.reduce = true, .takes_summaries = true};
+  const parameter parameters[] = {FOLD,      OBJECT(axis), OBJECT(initial), TRUTH(gives_summary),
+                                  OBJECT(a), {0}};
+  return call_with(&v, parameters, values, count);
+}
+
+static PyObject *scan_chunk(PyObject *Py_UNUSED(module), PyObject *const *values,
+                            Py_ssize_t count) {
+  pgc_arguments v = {0};
+  const parameter parameters[] = {FOLD,
+                                  OBJECT(axis),
+                                  TRUTH(reverse),
+                                  OBJECT(offset),
+                                  TRUTH(exclusive),
+                                  TRUTH(include_initial),
+                                  OBJECT(initial),
+                                  OBJECT(carry),
+                                  OBJECT(out),
+                                  OBJECT(a),
+                                  OBJECT(decay),
+                                  {0}};
+  return call_with(&v, parameters, values, count);
+}
+
+static PyObject *scan_chunk_segments(PyObject *Py_UNUSED(module), PyObject *const *values,
+                                     Py_ssize_t count) {
+  pgc_arguments v = {.segmented = true};
+  const parameter parameters[] = {FOLD,
+                                  OBJECT(axis),
+                                  TRUTH(reverse),
+                                  OBJECT(offset),
+                                  TRUTH(exclusive),
+                                  OBJECT(initial),
+                                  OBJECT(segments[PGC_FLAGS]),
+                                  OBJECT(segments[PGC_KEYS]),
+                                  OBJECT(out),
+                                  OBJECT(a),
+                                  {0}};
+  return call_with(&v, parameters, values, count);
+}
+
 static PyObject *describe_build(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
   int threads;
   if (!pgc_count_threads(INT64_MAX, &threads)) return NULL;
@@ -135,6 +187,11 @@ static PyMethodDef functions[] = {
     OPERATION(segmented_scan),
     OPERATION(segmented_reduce),
     OPERATION(linear_recurrence),
+    OPERATION(summarize_chunk),
+    OPERATION(merge_summaries),
+    OPERATION(scan_chunk),
+    OPERATION(scan_chunk_segments),
+    {"describe_operator", pgc_describe_operator, METH_O, NULL},
     {"describe_build", describe_build, METH_NOARGS, NULL},
     {"count_gpus", count_gpus, METH_NOARGS, NULL},
     {"describe_gpu", describe_gpu, METH_O, NULL},

@@ -76,12 +76,21 @@ static bool unknown_operator(PyObject *given) {
 
 static bool read_operator(const pgc_arguments *arguments, int *meaning) {
   PyObject *op = arguments->op;
-  *meaning = arguments->decay ? recurrence_number : sum_number;
-  if (!op) return true;
+  const bool recurrent = arguments->decay || (arguments->source && op == Py_None);
+  *meaning = recurrent ? recurrence_number : sum_number;
+  if (!op || recurrent) return true;
   PyObject *found = PyDict_GetItem(pgc_objects.operators, op);
   if (!found) return unknown_operator(op);
   *meaning = (int)PyLong_AsLong(found);
   return true;
+}
+
+PyObject *pgc_describe_operator(PyObject *Py_UNUSED(module), PyObject *op) {
+  int meaning;
+  if (!read_operator(&(pgc_arguments){.op = op}, &meaning)) return NULL;
+  const unsigned traits = pgc_nearest_operator(meaning & OPERATOR_BITS, PGC_BOOL)->traits;
+  return Py_BuildValue("NN", PyBool_FromLong(traits & PGC_COMMUTATIVE),
+                       PyBool_FromLong(traits & PGC_POSITIONAL));
 }
 
 static bool is_python_number(PyObject *object) {
@@ -148,10 +157,21 @@ static bool check_holds_positions(const pgc_call *call, pgc_type type) {
   if (!(op->traits & PGC_POSITIONAL) || in->size == 0) return true;
   int64_t length = 1;
   for (int d = 0; d < in->rank; d++) length *= call->axes >> d & 1 ? in->shape[d] : 1;
+  length += call->offset;
   const int bits = 8 * pgc_size_of(type) - (kind == PGC_SIGNED);
   return bits >= 63 || length <= INT64_C(1) << bits ||
          pgc_raise(PyExc_ValueError, "'%s' gives positions up to %lld, which %s cannot hold",
                    op->name, (long long)length - 1, pgc_type_name(type));
+}
+
+static bool check_accumulators(const pgc_call *call, const pgc_array *array) {
+  const pgc_operator *op = call->job.plan.op;
+  const int bytes = pgc_size_of(array->operand.type);
+  return bytes == op->accumulator_bytes ||
+         pgc_raise(PyExc_ValueError,
+                   "a summary has %d bytes for each lane, but '%s' takes %d: "
+                   "do all workers have the same version of pygpucoll?",
+                   bytes, op->name, op->accumulator_bytes);
 }
 
 bool pgc_choose_plan(pgc_call *call) {
@@ -159,14 +179,18 @@ bool pgc_choose_plan(pgc_call *call) {
   if (!read_operator(call->arguments, &meaning)) return false;
   const int number = meaning & OPERATOR_BITS;
   const pgc_type given = call->array[PGC_IN].operand.type;
-  const pgc_operator *op = pgc_nearest_operator(number, given);
+  pgc_type source = given;
+  if (call->arguments->source && !pgc_parse_type(call->arguments->source, "a", &source))
+    return false;
+  const pgc_operator *op = pgc_nearest_operator(number, source);
   if (!result_type(call, op->traits, meaning & LOGICAL, &call->type)) return false;
-  const pgc_type type = op->traits & PGC_GIVES_INTEGERS ? given : call->type;
+  const pgc_type type = op->traits & PGC_GIVES_INTEGERS ? source : call->type;
   const bool ignore_nan = call->arguments->ignore_nan || meaning & SKIPS_NAN;
   if (!pgc_plan_by_number(number, type, ignore_nan, &call->job.plan)) {
     return pgc_raise(PyExc_TypeError, "'%s' is not supported for the type %s", op->name,
                      pgc_type_name(type));
   }
+  if (pgc_is_accumulator(given)) return check_accumulators(call, &call->array[PGC_IN]);
   const pgc_array *decay = &call->array[PGC_DECAY], *out = &call->array[PGC_OUT];
   if (op->traits & PGC_GIVES_INTEGERS) {
     return check_holds_positions(call, call->type) &&
@@ -197,9 +221,20 @@ static bool convert_initial(pgc_call *call, PyObject *numbers, bool is_complex) 
   return read;
 }
 
+// Its own copy is compact and overlaps nothing, so no later step has to copy accumulators.
+static bool borrow_carry(pgc_call *call) {
+  pgc_array *array = &call->array[PGC_INITIAL];
+  array->name = "carry";
+  if (!PyArray_Check(call->arguments->carry))
+    return pgc_wrong_type("carry must be a NumPy array", call->arguments->carry);
+  return pgc_read_source(call->arguments->carry, array) && pgc_replace_by_copy(array) &&
+         pgc_view_as_accumulators(array) && check_accumulators(call, array);
+}
+
 bool pgc_borrow_initial(pgc_call *call) {
   PyObject *initial = call->arguments->initial;
   pgc_array *array = &call->array[PGC_INITIAL];
+  if (pgc_given(call->arguments->carry)) return borrow_carry(call);
   if (!pgc_given(initial)) return true;
   if (call->job.plan.op->traits & PGC_POSITIONAL) {
     return pgc_raise(PyExc_TypeError, "'%s' takes no initial, which would have no position",

@@ -152,7 +152,26 @@ static bool allocate_with_library(pgc_call *call, const pgc_shape *shape, const 
   return read;
 }
 
+// Every library can hold bytes, so each accumulator is a row of them.
+static bool allocate_summary(pgc_call *call, const pgc_shape *lanes) {
+  if (lanes->rank == PGC_MAX_RANK) {
+    return pgc_raise(PyExc_ValueError,
+                     "the result of a reduction in Dask has at most %d dimensions",
+                     PGC_MAX_RANK - 1);
+  }
+  pgc_shape shape = *lanes;
+  shape.size[shape.rank++] = call->job.plan.op->accumulator_bytes;
+  int64_t order[PGC_MAX_RANK];
+  for (int d = 0; d < shape.rank; d++) order[d] = d;
+  call->type = PGC_U8;
+  const bool foreign = !PyArray_Check(call->array[PGC_IN].owner);
+  return (foreign ? allocate_with_library(call, &shape, NULL)
+                  : allocate_with_numpy(call, &shape, order)) &&
+         pgc_view_as_accumulators(&call->array[PGC_OUT]);
+}
+
 bool pgc_allocate_result(pgc_call *call, const pgc_shape *shape) {
+  if (call->arguments->gives_summary) return allocate_summary(call, shape);
   const pgc_array *in = &call->array[PGC_IN], *out = &call->array[PGC_OUT];
   int64_t order[PGC_MAX_RANK];
   const bool permuted = follow_input(in, shape, order);

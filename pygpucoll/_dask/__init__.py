@@ -1,9 +1,11 @@
 """The public functions on Dask arrays. Imported only when one is passed.
 
 Each checks its arguments at once, by a call on a stand-in of at most one element, and then builds
-a graph whose tasks call the same public functions on single chunks.
+a graph whose tasks hand single chunks to the extension.
 """
 
+import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,13 +13,14 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 import pygpucoll
 from pygpucoll._dask import graphs
-from pygpucoll._dask.folds import Fold, Recurrence, SegmentedFold
+from pygpucoll._dask.folds import Fold, SegmentedFold
 from pygpucoll._dask.operands import (
     aligned,
     aligned_initial,
     broadcast_against,
     chunked,
     flattened,
+    require_sizes,
     stand_in,
 )
 
@@ -34,9 +37,12 @@ def _refuse(**arguments: Any) -> None:
             raise TypeError(f"{name} is not supported with Dask arrays: {advice[name]}")
 
 
-def _refuse_positions(op: Any) -> None:
-    if isinstance(op, str) and op in ("argmax", "argmin"):
-        raise TypeError(f"{op!r} is not supported with Dask arrays: use dask.array.{op}")
+def _check_positions(fold: Fold, a: Any) -> None:
+    """Raises what the array's last chunk would, if the result's type cannot hold its positions."""
+    if fold.is_positional:
+        require_sizes([a.chunks[axis] for axis in fold.axes], repr(fold.op))
+        last = max(0, math.prod(a.shape[axis] for axis in fold.axes) - 1)
+        replace(fold, axes=(0,), device="cpu").summarize(last, stand_in(a, ndim=1))
 
 
 def _result_type(function: Any, *arguments: Any, initial: Any, device: Any, **options: Any) -> Any:
@@ -62,12 +68,12 @@ def reduce(
     stream: Any = None,
 ) -> Any:
     _refuse(out=out, stream=stream)
-    _refuse_positions(op)
     a = chunked(a, "a")
     options = {"axis": axis, "initial": initial, "dtype": dtype, "device": device}
     dtype = _result_type(pygpucoll.reduce, stand_in(a), op, **options)
     axes = normalize_axis_tuple(range(a.ndim) if axis is None or a.ndim == 0 else axis, a.ndim)
-    fold = Fold(axes, dtype, device, op=op, ignore_nan=bool(ignore_nan))
+    fold = Fold(op, axes, a.dtype, dtype, device, bool(ignore_nan))
+    _check_positions(fold, a)
     return graphs.reduce(fold, a, aligned_initial(initial, a, fold, keepdims), bool(keepdims))
 
 
@@ -96,13 +102,13 @@ def _scan(
     stream: Any = None,
 ) -> Any:
     _refuse(out=out, stream=stream)
-    _refuse_positions(op)
     a = chunked(a, "a")
     options = {"axis": axis, "initial": initial, "dtype": dtype, "device": device}
     dtype = _result_type(pygpucoll.inclusive_scan, stand_in(a), op, **options)
     a = flattened(a) if axis is None or a.ndim == 0 else a
     axes = normalize_axis_tuple(axis or 0, a.ndim)
-    fold = Fold(axes, dtype, device, bool(reverse), op, bool(ignore_nan), exclusive)
+    fold = Fold(op, axes, a.dtype, dtype, device, bool(ignore_nan), bool(reverse), exclusive)
+    _check_positions(fold, a)
     return graphs.scan(fold, [a], aligned_initial(initial, a, fold), include_initial)
 
 
@@ -126,7 +132,6 @@ def segmented_scan(
     stream: Any = None,
 ) -> Any:
     _refuse(out=out, stream=stream, offsets=offsets, lengths=lengths)
-    _refuse_positions(op)
     if (flags is None) == (keys is None):
         raise ValueError("segmented_scan of a Dask array needs exactly one of flags and keys")
     form = "flags" if keys is None else "keys"
@@ -141,7 +146,10 @@ def segmented_scan(
     marks = marks[tuple(slice(None) if d == axis else np.newaxis for d in range(a.ndim))]
     if np.ndim(initial) >= a.ndim - axis and np.shape(initial)[axis - a.ndim] != 1:
         raise ValueError("an initial for each segment is not supported with Dask arrays")
-    fold = Fold((axis,), dtype, device, bool(reverse), op, bool(ignore_nan), bool(exclusive))
+    fold = Fold(
+        op, (axis,), a.dtype, dtype, device, bool(ignore_nan), bool(reverse), bool(exclusive)
+    )
+    _check_positions(fold, a)
     initial = aligned_initial(initial, a, fold, keepdims=True)
     return graphs.scan(SegmentedFold(fold, keys is not None), [a, marks], initial)
 
@@ -172,6 +180,5 @@ def linear_recurrence(
     x = x if x.ndim else flattened(x)
     axes = normalize_axis_tuple(axis or 0, x.ndim)
     decay = aligned(decay, "decay", x.chunks)
-    varies = np.ndim(decay) > 0 and decay.shape[axes[0]] != 1
-    fold = Recurrence(axes, dtype, device, bool(reverse), varies)
+    fold = Fold(None, axes, x.dtype, dtype, device, reverse=bool(reverse))
     return graphs.scan(fold, [x, decay], aligned_initial(initial, x, fold))

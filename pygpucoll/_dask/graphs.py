@@ -1,7 +1,7 @@
 """The task graphs. A chunk is read twice: once for its summary, and once for its result."""
 
-import functools
-from collections.abc import Sequence
+import itertools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import dask.array as da
@@ -10,10 +10,10 @@ from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Task, TaskRef
 
-from pygpucoll._dask.folds import Fold, Recurrence, SegmentedFold
-from pygpucoll._dask.operands import require_sizes
+from pygpucoll._dask.folds import Fold, SegmentedFold
+from pygpucoll._dask.operands import in_runs, require_sizes
 
-AnyFold = Fold | Recurrence | SegmentedFold
+AnyFold = Fold | SegmentedFold
 FAN_IN = 8  # of a reduction's tree
 GROUP = 4  # chunks that a scan merges first: fewer make more tasks, and more use more memory
 
@@ -54,14 +54,33 @@ def _blocks_by_lane(a: Any, axes: Sequence[int]) -> list[list[tuple[int, ...]]]:
     return list(lanes.values())
 
 
-def _merge(fold: AnyFold, *summaries: Any) -> Any:
+def _offsets(fold: AnyFold, a: Any) -> Callable[[Sequence[int]], int]:
+    """From a block's index to its first element's position, in C order over the fold's axes."""
+    if not fold.is_positional:
+        return lambda index: 0
+    starts = [[0, *itertools.accumulate(along)] for along in a.chunks]
+
+    def offset_of(index: Sequence[int]) -> int:
+        offset = 0
+        for axis in sorted(fold.axes):
+            offset = offset * a.shape[axis] + starts[axis][index[axis]]
+        return int(offset)
+
+    return offset_of
+
+
+def _present(summaries: Sequence[Any]) -> list[Any]:
     """An empty chunk's summary is None, and so is that of no chunks."""
-    present = [summary for summary in summaries if summary is not None]
-    return functools.reduce(fold.combine, present) if present else None
+    return [summary for summary in summaries if summary is not None]
+
+
+def _merge(fold: AnyFold, *summaries: Any) -> Any:
+    present = _present(summaries)
+    return fold.merge(present) if present else None
 
 
 def _scan_chunk(fold: AnyFold, count: int, extend: bool, initial: Any, *rest: Any) -> Any:
-    return fold.scan(initial, _merge(fold, *rest[:count]), extend, *rest[count:])
+    return fold.scan(initial, _present(rest[:count]), extend, *rest[count:])
 
 
 def _merge_last_two(fold: AnyFold, *summaries: Any) -> Any:
@@ -115,11 +134,13 @@ class _Carries:
 def scan(fold: AnyFold, operands: Sequence[Any], initial: Any, extend: bool = False) -> Any:
     """`extend` puts the initial value in front of the result."""
     a, (axis,) = operands[0], fold.axes
+    offset_of = _offsets(fold, a)
     layer = _Layer("scan", fold, [*operands, initial], extend)
     for lane in _blocks_by_lane(a, fold.axes):
         carries = _Carries(layer, fold)
         for count, index in enumerate(reversed(lane) if fold.reverse else lane, start=1):
-            blocks, earlier = [_block(operand, index) for operand in operands], carries.earlier()
+            blocks = offset_of(index), *(_block(operand, index) for operand in operands)
+            earlier = carries.earlier()
             settings = fold, len(earlier), extend and count == 1, _block(initial, index)
             layer.add("", index, _scan_chunk, *settings, *earlier, *blocks)
             if count < len(lane):
@@ -131,20 +152,26 @@ def scan(fold: AnyFold, operands: Sequence[Any], initial: Any, extend: bool = Fa
 
 def _finish_reduce(fold: Fold, shapes: Any, like: Any, initial: Any, *summaries: Any) -> Any:
     lanes, shape = shapes
-    total = fold.total(initial, _merge(fold, *summaries), lanes)
+    total = fold.total(initial, _present(summaries), lanes)
     return np.asarray(total.reshape(shape), like=like)[()]
 
 
 def reduce(fold: Fold, a: Any, initial: Any, keepdims: bool) -> Any:
     kept = [d for d in range(a.ndim) if d not in fold.axes]
     require_sizes([a.chunks[d] for d in kept], "an axis that is not reduced")
+    if fold.is_positional or not fold.is_commutative:
+        a = in_runs(a, fold.axes, f"a reduction under {fold.op!r}")
+    offset_of = _offsets(fold, a)
     shown = range(a.ndim) if keepdims else kept
     chunks = [a.chunks[d] if d in kept else (1,) for d in shown]
     like = np.empty_like(da.utils.meta_from_array(a), shape=0)
     layer = _Layer("reduce", fold, [a, initial], keepdims)
     for lane in _blocks_by_lane(a, fold.axes):
         first, depth = lane[0], 0
-        level = [layer.add("_summary", index, fold.summarize, _block(a, index)) for index in lane]
+        level = [
+            layer.add("_summary", index, fold.summarize, offset_of(index), _block(a, index))
+            for index in lane
+        ]
         while len(level) > FAN_IN:
             depth += 1
             level = [

@@ -10,7 +10,7 @@ from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Task, TaskRef
 
-from pygpucoll._dask.folds import Along
+from pygpucoll._dask.folds import Fold
 
 
 def _is_cupy(array: Any) -> bool:
@@ -71,12 +71,13 @@ def aligned(value: Any, name: str, chunks: Sequence[Any], broadcast: bool = True
     return value.rechunk(tuple(wanted))
 
 
-def aligned_initial(initial: Any, a: Any, fold: Along, keepdims: bool = False) -> Any:
+def aligned_initial(initial: Any, a: Any, fold: Fold, keepdims: bool = False) -> Any:
     """`initial` with a's dimensions, of size one along the fold's axes."""
     if initial is None or _is_scalar(initial):
         return initial
     if isinstance(initial, list | tuple):  # no large integer may go by way of a float
-        initial = np.asarray(initial, fold.wide)
+        exact = fold.dtype.kind in "biu"
+        initial = np.asarray(initial, fold.dtype if exact else np.promote_types(fold.dtype, float))
     axes = fold.axes
     if keepdims:
         chunks = [(1,) if d in axes else along for d, along in enumerate(a.chunks)]
@@ -99,18 +100,27 @@ def broadcast_against(x: Any, decay: Any) -> Any:
     return da.broadcast_to(x, tuple(map(sum, chunks)), tuple(chunks))
 
 
+def in_runs(a: Any, axes: Sequence[int], name: str) -> Any:
+    """Rechunked so that each chunk is one run of C order over `axes`, and none grows.
+
+    Dask's own ravel would join whole rows.
+    """
+    axes = sorted(axes)
+    if all(a.numblocks[axis] == 1 for axis in axes[1:]):
+        return a
+    require_sizes([a.chunks[axis] for axis in axes], name)
+    room, sizes = max(1, math.prod(a.chunksize[axis] for axis in axes)), {}
+    for axis in reversed(axes):
+        sizes[axis] = max(1, min(a.shape[axis], room))
+        room //= max(1, a.shape[axis])
+    return a.rechunk(sizes)
+
+
 def flattened(a: Any) -> Any:
-    """In C order, with no chunk larger than a's largest; Dask's own ravel joins whole rows."""
     if a.ndim == 1:
         return a
     require_sizes(a.chunks, "axis=None")
-    if any(count > 1 for count in a.numblocks[1:]):
-        room = max(1, math.prod(a.chunksize))
-        sizes: list[int] = []
-        for size in reversed(a.shape):
-            sizes.insert(0, max(1, min(size, room)))
-            room //= max(1, size)
-        a = a.rechunk(tuple(sizes))
+    a = in_runs(a, range(a.ndim), "axis=None")
     name = f"flatten-{tokenize(a)}"
     tasks, lengths = {}, []
     for place, index in enumerate(np.ndindex(a.numblocks)):
