@@ -44,7 +44,8 @@ def test_wheels_that_suit_the_driver_stand_in_for_a_toolkit(machine, facts, majo
 
 
 @pytest.mark.parametrize(
-    ("release", "nvrtc"), [("12.8", "nvidia-cuda-nvrtc-cu12>=12.1"), ("13.0", "nvidia-cuda-nvrtc==13.*")]
+    ("release", "nvrtc"),
+    [("12.8", "nvidia-cuda-nvrtc-cu12>=12.1"), ("13.0", "nvidia-cuda-nvrtc==13.*")],
 )
 def test_a_toolkit_needs_only_the_nvrtc_of_its_major_version(machine, release, nvrtc):
     machine(nvcc=release, driver=13)
