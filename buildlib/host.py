@@ -107,7 +107,9 @@ def operators() -> list[list[Instance]]:
 
 def builds_of(each: Instance) -> list[Loops]:
     sets = list(INSTRUCTION_SETS) if each.vectorizes else ["portable"]
-    wanted = {each.type: sets}
+    # On narrow integers, AVX2 keeps up with memory.
+    narrow = each.type in ("BOOL", "I8", "U8", "I16", "U16")
+    wanted = {each.type: sets[:2] if narrow else sets}
     if each.takes_bits:
         wanted = {each.type: ["portable"], "U16": sets}
     if (each.operator, each.type) == ("sum", "U64"):

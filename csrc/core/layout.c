@@ -98,6 +98,8 @@ static int count_outer(const dim_list *lanes, const dim_list *along) {
   while (pivot > along->dim && llabs(pivot->size * pivot->stride[PGC_IN]) < SHORT_RUN_BYTES) {
     pivot--;
   }
+  // Along a broadcast axis, only the lanes have neighbours in memory.
+  if (!pivot->stride[PGC_IN] && !pivot->stride[PGC_OUT]) return 0;
   int outer = lanes->count;
   while (outer > 0 && is_faster(&lanes->dim[outer - 1], pivot)) outer--;
   return outer;

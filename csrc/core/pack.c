@@ -72,22 +72,25 @@ static int64_t take_box(const extents *list, int64_t first, int64_t count, int64
   }
   int d = list->count - 1;
   int64_t unit = 1, taken = 1;
-  for (; d > 0 && first % list->extent[d].size == 0 && count / unit >= list->extent[d].size; d--) {
-    first /= list->extent[d].size;
-    unit *= list->extent[d].size;
+  for (; d > 0; d--) {
+    const int64_t size = list->extent[d].size;
+    if (count < unit * size || pgc_remainder(first, size) != 0) break;
+    first = pgc_quotient(first, size);
+    unit *= size;
   }
   if (d >= 0) {
-    taken = pgc_least(count / unit, list->extent[d].size - first % list->extent[d].size);
+    const int64_t size = list->extent[d].size;
+    taken = pgc_least(pgc_quotient(count, unit), size - pgc_remainder(first, size));
     append(box, (extent){taken, list->extent[d].array, unit * dense});
   }
   int64_t inside = unit;
   for (int whole = d + 1; whole < list->count; whole++) {
-    inside /= list->extent[whole].size;
+    inside = pgc_quotient(inside, list->extent[whole].size);
     append(box, (extent){list->extent[whole].size, list->extent[whole].array, inside * dense});
   }
   for (; d >= 0 && first > 0; d--) {
-    *array += first % list->extent[d].size * list->extent[d].array;
-    first /= list->extent[d].size;
+    *array += pgc_remainder(first, list->extent[d].size) * list->extent[d].array;
+    first = pgc_quotient(first, list->extent[d].size);
   }
   return taken * unit;
 }

@@ -5,7 +5,12 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-enum { MOST_STEPS = 1 << 20, VALUES_PER_TICKET = 1 << 17, BATCH = PGC_SEGMENT_BATCH };
+enum {
+  MOST_STEPS = 1 << 20,
+  MOST_BITS = 1 << 25,
+  VALUES_PER_TICKET = 1 << 17,
+  BATCH = PGC_SEGMENT_BATCH
+};
 
 typedef struct {
   const pgc_segments *segments;
@@ -94,7 +99,7 @@ static bool survey_values(survey *s, int64_t begin, int64_t end, int64_t *total)
     bad = fit_lengths(s->segments, begin, end, &room);
     *total = n - room;
   } else {
-    *total += pgc_count_heads(s->segments, begin, end - begin);
+    *total += pgc_count_heads(s->segments, begin, end - begin, s->index->heads);
   }
   if (bad < end) note_bad(s, bad);
   return bad == end;
@@ -158,10 +163,13 @@ pgc_status pgc_index_segments(pgc_segments *segments, int64_t n, const pgc_worke
   if (segments->count < 0) return pgc_fail(error, PGC_BAD_VALUE, "offsets must not be empty");
   const int64_t values = per_row ? n : segments->count + offsets;
   const int64_t step = BATCH * (values / BATCH / MOST_STEPS + 1), steps = pgc_pieces(values, step);
+  const int64_t checkpoints = offsets ? 1 : steps + 1;
+  const int64_t words = per_row && n <= MOST_BITS ? pgc_pieces(n, 64) : 0;
   struct pgc_segment_index *index =
-      malloc(sizeof *index + (size_t)(offsets ? 1 : steps + 1) * sizeof(int64_t));
+      malloc(sizeof *index + (size_t)(checkpoints + words) * sizeof(int64_t));
   if (!index) return pgc_fail(error, PGC_NO_MEMORY, "no memory for an index of the segments");
   index->n = n, index->step = step, index->steps = steps, index->checkpoint[0] = 0;
+  index->heads = words ? (uint64_t *)(index->checkpoint + checkpoints) : NULL;
   survey s = {segments, index,     workers, values, pgc_pieces(VALUES_PER_TICKET, step),
               0,        INT64_MAX, false};
   const pgc_status status = run_survey(&s, error);

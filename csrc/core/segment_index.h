@@ -11,6 +11,8 @@ enum { PGC_SEGMENT_BATCH = 1024 };  // values that are read at a time
 // lengths before it, or the number of heads among the flags or keys before it. Offsets need none.
 struct pgc_segment_index {
   int64_t n, step, steps;
+  // NULL, or a bit for each row that is a head. Flags and keys then need not be read again.
+  uint64_t *heads;
   int64_t checkpoint[];
 };
 
@@ -19,7 +21,8 @@ struct pgc_segment_index {
 const int64_t *pgc_segment_integers(const pgc_segments *segments, int64_t first, int64_t count,
                                     int64_t *buffer);
 
-// The number of segments that start in a range of flags or keys.
-int64_t pgc_count_heads(const pgc_segments *segments, int64_t row, int64_t rows);
+// The number of segments that start in a range of flags or keys. If `bits` is not NULL, the range
+// starts at a multiple of 64, and its heads are noted there.
+int64_t pgc_count_heads(const pgc_segments *segments, int64_t row, int64_t rows, uint64_t *bits);
 
 #endif

@@ -80,8 +80,16 @@ static void read_row_heads(const pgc_segments *segments, int64_t row, int64_t ro
                                                              pgc_least(BATCH, rows - i), heads + i);
 }
 
-int64_t pgc_count_heads(const pgc_segments *segments, int64_t row, int64_t rows) {
-  uint8_t heads[BATCH];
+// One bit for each of 64 heads.
+static uint64_t pack_heads(const uint8_t *heads) {
+  uint64_t bits = 0;
+#pragma GCC unroll 8
+  for (int byte = 0; byte < 64; byte += 8) bits |= (uint64_t)pgc_head_bits(heads + byte) << byte;
+  return bits;
+}
+
+int64_t pgc_count_heads(const pgc_segments *segments, int64_t row, int64_t rows, uint64_t *bits) {
+  uint8_t heads[BATCH + 64];
   int64_t total = 0;
   for (int64_t done = 0; done < rows; done += BATCH) {
     const int64_t count = pgc_least(BATCH, rows - done);
@@ -89,21 +97,52 @@ int64_t pgc_count_heads(const pgc_segments *segments, int64_t row, int64_t rows)
     uint16_t found = 0;
     for (int64_t i = 0; i < count; i++) found = (uint16_t)(found + heads[i]);
     total += found;
+    if (!bits) continue;
+    memset(heads + count, 0, 64);
+    for (int64_t i = 0; i < count; i += 64)
+      bits[(row + done + i) / 64] = found ? pack_heads(heads + i) : 0;
   }
   return total;
+}
+
+static int64_t list_bits(uint64_t bits, int64_t row, int64_t *list) {
+  int64_t count = 0;
+  for (; bits; bits &= bits - 1) list[count++] = row + __builtin_ctzll(bits);
+  return count;
 }
 
 // By words of 64, so that irregular heads cost one mispredicted branch a word.
 int64_t pgc_list_heads(const uint8_t *heads, int64_t rows, int64_t row, int64_t *list) {
   int64_t count = 0, i = 0;
-  for (; i + 64 <= rows; i += 64) {
-    uint64_t bits = 0;
-    for (int byte = 0; byte < 64; byte += 8)
-      bits |= (uint64_t)pgc_head_bits(heads + i + byte) << byte;
-    for (; bits; bits &= bits - 1) list[count++] = row + i + __builtin_ctzll(bits);
-  }
+  for (; i + 64 <= rows; i += 64) count += list_bits(pack_heads(heads + i), row + i, list + count);
   for (; i < rows; i++)
     if (heads[i]) list[count++] = row + i;
+  return count;
+}
+
+// Of at most a batch of counted flags or keys, which starts at a multiple of 64 and ends at one or
+// at the last row.
+static int64_t list_row_heads(const pgc_segments *segments, int64_t row, int64_t rows,
+                              int64_t *list) {
+  const uint64_t *bits = segments->index->heads;
+  if (!bits) {
+    uint8_t heads[BATCH];
+    read_row_heads(segments, row, rows, heads);
+    return pgc_list_heads(heads, rows, row, list);
+  }
+  int64_t count = 0;
+  for (int64_t at = row; at < row + rows; at += 64)
+    count += list_bits(bits[at / 64], at, list + count);
+  return count;
+}
+
+// The same flags or keys, from a multiple of 64 to any row.
+static int64_t recount_heads(const pgc_segments *segments, int64_t begin, int64_t end) {
+  const uint64_t *bits = segments->index->heads;
+  if (!bits) return pgc_count_heads(segments, begin, end - begin, NULL);
+  int64_t count = 0;
+  for (int64_t at = begin; at < end; at += 64)
+    count += __builtin_popcountll(bits[at / 64] << (64 - pgc_least(64, end - at)));
   return count;
 }
 
@@ -153,7 +192,7 @@ int64_t pgc_segment_at(const pgc_segments *segments, int64_t row) {
   if (segments->form == PGC_OFFSETS) return search_offsets(segments, row);
   if (segments->form == PGC_LENGTHS) return search_lengths(segments, row);
   const int64_t step = row / index->step, begin = step * index->step;
-  const int64_t begun = index->checkpoint[step] + pgc_count_heads(segments, begin, row + 1 - begin);
+  const int64_t begun = index->checkpoint[step] + recount_heads(segments, begin, row + 1);
   return pgc_least(begun, segments->count) - 1;
 }
 
@@ -176,7 +215,6 @@ static void sum_lengths(const pgc_segments *segments, int64_t first, int64_t cou
 static void locate_heads(const pgc_segments *segments, int64_t first, int64_t count,
                          int64_t *offsets) {
   const struct pgc_segment_index *index = segments->index;
-  uint8_t heads[BATCH];
   int64_t list[BATCH];
   const int64_t wanted = pgc_least(count, segments->count - first);
   for (int64_t done = 0; done < wanted;) {
@@ -185,8 +223,7 @@ static void locate_heads(const pgc_segments *segments, int64_t first, int64_t co
     int64_t found = index->checkpoint[step] - first;
     for (int64_t row = step * index->step; row < end && found < wanted; row += BATCH) {
       const int64_t rows = pgc_least(BATCH, end - row);
-      read_row_heads(segments, row, rows, heads);
-      const int64_t listed = pgc_list_heads(heads, rows, row, list);
+      const int64_t listed = list_row_heads(segments, row, rows, list);
       const int64_t begin = pgc_most(found, done),
                     taken = pgc_least(found + listed, wanted) - begin;
       if (taken > 0) memcpy(offsets + begin, list + (begin - found), (size_t)taken * sizeof *list);

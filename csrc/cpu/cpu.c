@@ -37,6 +37,26 @@ static void make_lanes_columns(pgc_job *job) {
   job->inner.count = 1, job->inner.size = moved.size, job->inner.dim[0] = moved;
 }
 
+// A reduction reads more than it writes, so its output is the better one to take backwards.
+static bool reads_rows_backwards(const pgc_job *job) {
+  return job->reduce && job->inner.count && job->inner.dim[job->inner.count - 1].stride[PGC_IN] < 0;
+}
+
+static void mirror_columns(pgc_job *job) {
+  for (int role = 0; role < PGC_STRIDES; role++)
+    pgc_turn_role(job, &job->inner.dim[job->inner.count - 1], role);
+}
+
+// Only sums into 64 bits widen as they load. Their low halves are the same, and casting those few
+// is less work than casting every element.
+static bool sums_narrow_into_32_bits(const pgc_job *job) {
+  const pgc_type in = job->operand[PGC_IN].type;
+  return job->reduce && job->plan.op->type == PGC_U32 && job->along.size >= PGC_SHORT_SEGMENT &&
+         pgc_kind_of(in) < PGC_REAL && pgc_size_of(in) < 4 && !job->operand[PGC_INITIAL].data &&
+         job->operand[PGC_OUT].type == job->plan.output_type[0] &&
+         strcmp(job->plan.op->name, "sum") == 0;
+}
+
 typedef struct {
   char *begin, *end;
 } span;
@@ -109,11 +129,14 @@ static bool has_output(const pgc_job *job) {
 pgc_status pgc_cpu_run(const pgc_job *job, const pgc_workers *workers, pgc_error *error) {
   if (!has_output(job)) return PGC_OK;
   const bool flips = job->reverse && !job->reduce, turns = output_is_transposed(job);
+  const bool mirrors = reads_rows_backwards(job), widens = sums_narrow_into_32_bits(job);
   pgc_job arranged;
-  if (flips || turns) {
+  if (flips || turns || mirrors || widens) {
     pgc_copy_job(&arranged, job);
     if (turns) make_lanes_columns(&arranged);
     if (flips) flip_rows(&arranged);
+    if (mirrors) mirror_columns(&arranged);
+    if (widens) pgc_make_plan("sum", PGC_I64, false, &arranged.plan);
     job = &arranged;
   }
   const int64_t between = pgc_bytes_between_stages(job);

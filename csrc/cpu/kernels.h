@@ -16,12 +16,11 @@ typedef struct {
   const int64_t *positions;  // of each row, for an operator that uses them
   int64_t rows, columns;
   bool ignore_nan;
-  bool has_initial;      // so that an empty segment gives its start, and not the result of nothing
-  bool wide_out;         // float sums reduced to float64 or complex128, from a narrower type
-  bool streams;          // the output may go past the caches
-  void *spare;           // room for a row of accumulators
-  void *total, *result;  // and two more, for a reduction of segments
-  void *lifted;  // for pgc_lifted_loops: room for the whole block, which may lie there already
+  bool has_initial;  // so that an empty segment gives its start, and not the result of nothing
+  bool wide_out;     // float sums reduced to float64 or complex128, from a narrower type
+  bool streams;      // the output may go past the caches
+  void *spare;       // room for a row of accumulators
+  void *lifted;      // for pgc_lifted_loops: room for the whole block, which may lie there already
   const struct pgc_kernels *kernels;
   const struct pgc_tiling *tiling;
 } pgc_block;
@@ -44,8 +43,12 @@ typedef struct {
   // An inclusive scan of whole segments. `heads` holds 0 or 1 for each row, and 1 for the first.
   void (*scan_segments)(const pgc_block *block, const uint8_t *heads, pgc_starts starts);
   // A row of output for each of `count` whole segments. The block's first row is offsets[0].
+  // For several columns, `starts` are only there if the block has an `initial`.
+  // If it is NULL, each segment is folded or extended by itself.
   void (*fold_segments)(const pgc_block *block, const int64_t *offsets, int64_t count,
                         pgc_starts starts);
+  // NULL, or what takes a few rows into `total` without the preamble of `fold`.
+  void (*extend)(const pgc_block *block, int64_t begin, int64_t end, void *total);
   // NULL, or a quicker `scan_segments` for segments that all have one length.
   void (*scan_lanes)(const pgc_block *block, int64_t length, pgc_starts starts);
   bool scans_any_pitch;  // the scans do not need a block of one column to be dense
@@ -56,6 +59,7 @@ typedef struct pgc_kernels {
   int acc_size;
   bool scan_matches_total;  // `scan` leaves carry + total, to the bit
   pgc_loops row, columns;   // for jobs of one column, and of more
+  void (*scan_strided)(const pgc_block *block, void *carry);  // of one column, at any pitch
 
   // These take `count` contiguous values. `skips` is NULL, or 1 for each value that is skipped.
   void (*clear)(void *acc, int64_t count);  // to the identity
@@ -113,13 +117,6 @@ void pgc_fold_widened(const pgc_block *block, void *total, int acc_size,
                       void (*combine)(void *, const void *, int64_t));
 
 // Rows `first` to `first + rows` of a block.
-PGC_INLINE pgc_block pgc_part(const pgc_block *block, int64_t first, int64_t rows) {
-  pgc_block part = *block;
-  for (int i = 0; i < PGC_MAX_INPUTS && part.in[i]; i++) part.in[i] += first * part.in_pitch[i];
-  for (int i = 0; i < PGC_MAX_OUTPUTS && part.out[i]; i++) part.out[i] += first * part.out_pitch[i];
-  if (part.positions) part.positions += first;
-  part.rows = rows;
-  return part;
-}
+pgc_block pgc_part(const pgc_block *block, int64_t first, int64_t rows);
 
 #endif

@@ -99,8 +99,6 @@ pgc_block pgc_open_inputs(const pgc_tiling *t, int thread, pgc_rect rect) {
                      .has_initial = job->operand[PGC_INITIAL].data,
                      .wide_out = t->widens,
                      .spare = pgc_row_of(t, thread, 0),
-                     .total = pgc_row_of(t, thread, 1),
-                     .result = pgc_row_of(t, thread, 2),
                      .lifted = pgc_buffer_of(t, thread, PGC_LIFTED_BUFFER),
                      .kernels = t->kernels,
                      .tiling = t};

@@ -7,7 +7,7 @@
 #include "cpu/tiles.h"
 #include "cpu/tuning.h"
 
-enum { TOTAL_ROW = 1 };
+enum { TOTAL_ROW = 1, RESULT_ROW };
 
 // Each piece keeps a lead, the end of a result that began earlier, and a trail, its part of one
 // that ends later.
@@ -31,17 +31,21 @@ static char *trail_of(const reduction *r, int64_t piece) {
   return lead_of(r, piece) + r->tiling->row_bytes;
 }
 
+static bool is_long(const pgc_tiling *t, int64_t rows) {
+  return rows >= 2 * PGC_BAND_ROWS && rows * t->strip * pgc_size_of(t->in_type[0]) > PGC_LONG_RUN;
+}
+
 // The rows of `along` that are evenly spaced in memory, if there are gaps between such runs and the
 // runs are long enough to be read where they lie. Else 0.
 static int64_t long_run(const pgc_tiling *t) {
   const pgc_dims *along = &t->job->along;
   const int64_t run = along->count > 1 ? along->dim[along->count - 1].size : 0;
-  return run >= 2 * PGC_BAND_ROWS && run * t->strip > PGC_LONG_RUN ? run : 0;
+  return is_long(t, run) ? run : 0;
 }
 
 // Where to cut a range of rows in two, if it is not to be folded as one block. Else 0.
 static int64_t find_half(const pgc_tiling *t, pgc_rect rect) {
-  const int64_t run = long_run(t), lead = run ? run - rect.row % run : rect.rows;
+  const int64_t run = long_run(t), lead = run ? run - pgc_remainder(rect.row, run) : rect.rows;
   if (lead < rect.rows) return lead + (pgc_pieces(rect.rows - lead, run) - 1) / 2 * run;
   if (rect.rows <= t->tile_rows) return 0;
   return pgc_pieces(pgc_pieces(rect.rows, t->tile_rows), 2) * t->tile_rows;
@@ -81,22 +85,33 @@ static pgc_rect with_rows(pgc_rect rect, int64_t begin, int64_t end) {
   return (pgc_rect){begin, end - begin, rect.column, rect.columns};
 }
 
-// What a `fold_segments` does, for jobs that read or write accumulators.
-static void fold_each_segment(const pgc_block *b, const int64_t *offsets, int64_t count,
+// What a `fold_segments` does, out of the other loops.
+static void fold_each_segment(const pgc_block *b, int thread, const int64_t *offsets, int64_t count,
                               pgc_starts starts) {
   const pgc_tiling *t = b->tiling;
-  char *total = b->total, *result = b->result;
+  char *total = pgc_row_of(t, thread, TOTAL_ROW), *result = pgc_row_of(t, thread, RESULT_ROW);
+  // Exact operators fold as they extend, unless the rows are narrow.
+  const bool same_loop = t->job->plan.op->traits & PGC_EXACT && b->columns > PGC_NARROW_COLUMNS;
+  const int64_t fewest = t->job->plan.op->traits & PGC_EXACT ? PGC_TILE_ROWS : 2;
   for (int64_t s = 0; s < count; s++) {
-    pgc_block segment = pgc_part(b, offsets[s] - offsets[0], offsets[s + 1] - offsets[s]);
-    memcpy(result, starts.data + s * starts.pitch, (size_t)(b->columns * t->kernels->acc_size));
-    if (segment.rows > 0) {
-      t->loops->fold(&segment, total);
-      t->kernels->combine(result, total, b->columns);
-    } else {
+    const int64_t first = offsets[s] - offsets[0], rows = offsets[s + 1] - offsets[s];
+    const bool extends = rows == 0 || (t->loops->extend && (rows < fewest || same_loop));
+    if (b->has_initial)
+      memcpy(result, starts.data + s * starts.pitch, (size_t)(b->columns * t->kernels->acc_size));
+    else if (extends)
+      t->kernels->clear(result, b->columns);
+    if (rows == 0) {
       pgc_start_empty(t, result, b->columns);
+    } else if (extends) {
+      t->loops->extend(b, first, first + rows, result);
+    } else {
+      const pgc_block segment = pgc_part(b, first, rows);
+      t->loops->fold(&segment, b->has_initial ? total : result);
+      if (b->has_initial) t->kernels->combine(result, total, b->columns);
     }
-    for (int i = 0; i < t->outputs; i++) segment.out[i] = b->out[i] + s * b->out_pitch[i];
-    pgc_finish(t, segment.out, result, b->columns);
+    char *out[PGC_MAX_OUTPUTS];
+    for (int i = 0; i < t->outputs; i++) out[i] = b->out[i] + s * b->out_pitch[i];
+    pgc_finish(t, out, result, b->columns);
   }
 }
 
@@ -104,12 +119,14 @@ static void fold_each_segment(const pgc_block *b, const int64_t *offsets, int64_
 static void reduce_short(const pgc_tiling *t, int thread, pgc_rect results, const int64_t *bounds) {
   pgc_block block = pgc_open_inputs(t, thread, with_rows(results, bounds[0], bounds[results.rows]));
   pgc_open_outputs(t, thread, results, &block);
-  const pgc_starts starts =
-      pgc_load_starts(t, thread, results, pgc_buffer_of(t, thread, PGC_STARTS_BUFFER));
+  char *buffer = pgc_buffer_of(t, thread, PGC_STARTS_BUFFER);
+  pgc_starts starts = {buffer, 0};
+  if (block.has_initial || t->job->inner.size == 1)
+    starts = pgc_load_starts(t, thread, results, buffer);
   if (t->loops->fold_segments && !pgc_is_accumulator(t->out_type[0]))
     t->loops->fold_segments(&block, bounds, results.rows, starts);
   else
-    fold_each_segment(&block, bounds, results.rows, starts);
+    fold_each_segment(&block, thread, bounds, results.rows, starts);
   pgc_close_outputs(t, thread, results, &block);
 }
 
@@ -118,6 +135,17 @@ static int64_t count_fitting(const int64_t *bounds, int64_t count, int64_t rows)
   int64_t fitting = 0;
   while (bounds[fitting + 1] - bounds[0] <= rows) fitting++;
   return fitting;
+}
+
+// The most rows from one on that a block should take. One that went on into the next lane would
+// have to be copied, if there is a gap between them.
+static int64_t room_after(const pgc_tiling *t, int64_t row) {
+  const pgc_job *job = t->job;
+  const int64_t along = job->along.size;
+  if (job->outer.count == 0 || !is_long(t, along)) return t->tile_rows;
+  const bool adjacent = job->outer.dim[job->outer.count - 1].stride[PGC_IN] ==
+                        along * job->along.dim[0].stride[PGC_IN];
+  return adjacent ? t->tile_rows : pgc_least(t->tile_rows, along - pgc_remainder(row, along));
 }
 
 static void reduce_whole(const pgc_tiling *t, pgc_member *member, pgc_rect results) {
@@ -129,7 +157,7 @@ static void reduce_whole(const pgc_tiling *t, pgc_member *member, pgc_rect resul
     pgc_read_bounds(t->job, first, count + 1, bounds);
     for (int64_t i = 0, fitting = 0; i < count; i += pgc_most(fitting, 1)) {
       if (pgc_should_stop(member)) return;
-      fitting = long_run(t) ? 0 : count_fitting(bounds + i, count - i, t->tile_rows);
+      fitting = long_run(t) ? 0 : count_fitting(bounds + i, count - i, room_after(t, bounds[i]));
       if (fitting) {
         reduce_short(t, member->thread, with_rows(results, first + i, first + i + fitting),
                      bounds + i);

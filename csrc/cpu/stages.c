@@ -18,7 +18,7 @@ int64_t pgc_bytes_between_stages(const pgc_job *job) {
   if (kept->count == 0 || fast->stride[PGC_IN] != size ||
       kept->dim[kept->count - 1].stride[PGC_IN] != fast->size * size)
     return 0;
-  if (fast->size > PGC_LONG_RUN || slow < PGC_FIRST_STAGE_ROWS) return 0;
+  if (slow < PGC_FIRST_STAGE_ROWS) return 0;
   const int64_t count = job->outer.size * job->inner.size * fast->size;
   return count <= PGC_STAGE_BYTES / op->accumulator_bytes ? count * op->accumulator_bytes : 0;
 }

@@ -87,8 +87,8 @@ static int64_t count_rows_of_accumulators(const pgc_tiling *t) {
   int64_t count = 3;
   for (int64_t rows = t->tile_rows; rows < t->job->along.size; rows *= 2) count++;
   // Ranges are also halved where `along` has gaps.
-  for (int64_t runs = t->tile_rows * t->strip / PGC_LONG_RUN + 4; t->job->along.count > 1 && runs;
-       runs /= 2)
+  for (int64_t runs = t->tile_rows * t->strip * pgc_size_of(t->in_type[0]) / PGC_LONG_RUN + 4;
+       t->job->along.count > 1 && runs; runs /= 2)
     count++;
   return count;
 }
@@ -184,4 +184,13 @@ int64_t pgc_result_at(const pgc_job *job, int64_t row) {
   const int64_t lane = row < job->along.size ? 0 : row / job->along.size;
   if (job->segments.form == PGC_UNSEGMENTED) return lane;
   return lane * job->segments.count + pgc_segment_at(&job->segments, row % job->along.size);
+}
+
+pgc_block pgc_part(const pgc_block *block, int64_t first, int64_t rows) {
+  pgc_block part = *block;
+  for (int i = 0; i < PGC_MAX_INPUTS && part.in[i]; i++) part.in[i] += first * part.in_pitch[i];
+  for (int i = 0; i < PGC_MAX_OUTPUTS && part.out[i]; i++) part.out[i] += first * part.out_pitch[i];
+  if (part.positions) part.positions += first;
+  part.rows = rows;
+  return part;
 }

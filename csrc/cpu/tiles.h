@@ -95,7 +95,7 @@ void pgc_read_bounds(const pgc_job *job, int64_t first, int64_t count, int64_t *
 // The result that a row belongs to. The job has rows, and this may be the one after the last.
 int64_t pgc_result_at(const pgc_job *job, int64_t row);
 
-// For blocks whose input is accumulators. There is no `fold_segments`.
+// For blocks whose input is accumulators.
 extern const pgc_loops pgc_lifted_loops;
 
 pgc_status pgc_scan_tiles(const pgc_tiling *tiling);

@@ -21,8 +21,10 @@ enum {
   PGC_SERIAL_ROWS = 16,
   // From this length a segment is worth a call of the vector loop.
   PGC_SHORT_SEGMENT = 24,
-  // From this many elements, a run in memory repays a block of its own.
-  PGC_LONG_RUN = 512,
+  // And from this length, of the loop that keeps four totals.
+  PGC_LONG_SEGMENT = 512,
+  // A run of more bytes than this repays a block of its own, rather than a copy.
+  PGC_LONG_RUN = 3072,
   // A reduction takes two stages if the first has this many rows, and leaves at most these bytes.
   PGC_FIRST_STAGE_ROWS = 12,
   PGC_STAGE_BYTES = 2 << 20,
@@ -35,6 +37,8 @@ enum {
   PGC_BAND_ELEMENTS = 512,
   // Lanes longer than this, in a transposed output, are taken as columns.
   PGC_TURNED_LANE = 512,
+  // Up to this many columns are scanned one at a time, by an exact operator.
+  PGC_FEW_COLUMNS = 7,
   // Rows of up to this many columns are summed as fewer, wider rows, to fill the vectors.
   PGC_NARROW_COLUMNS = 32,
 };

@@ -55,6 +55,12 @@ LOOP void clean_all(void *to, const void *from, int64_t count) {
       const uint16_t bits = pgc_read_U16(from, i);
       pgc_write_U16(to, i,
                     pgc_is_nan_in_16_bits(bits, PGC_THIS_TYPE) ? (uint16_t)neutral.low : bits);
+    } else if (PGC_THIS_TYPE == PGC_C64) {  // in integers, or it would not be vectorized
+      const uint64_t bits = pgc_read_U64(from, i), room = UINT64_C(0x007fffff007fffff);
+      const uint64_t nans =
+          ((bits & UINT64_C(0x7fffffff7fffffff)) + room) & UINT64_C(0x8000000080000000);
+      const uint64_t skipped = -((nans | nans << 32) >> 63);
+      pgc_write_U64(to, i, (bits & ~skipped) | (neutral.low & skipped));
     } else {
       const value x = PGC_READ(PGC_TYPE, from, i);
       PGC_WRITE(PGC_TYPE, to, i, is_nan(x) ? REAL_VALUE(OP_NEUTRAL) : x);

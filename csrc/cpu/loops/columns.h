@@ -5,7 +5,8 @@
 
 #include "cpu/loops/accumulators.h"
 
-LOOP void walk_columns(const pgc_block *block, int64_t begin, int64_t end, accumulator *acc) {
+LOOP void walk_columns(const pgc_block *block, int64_t begin, int64_t end, void *totals) {
+  accumulator *acc = totals;
   const pgc_block b = *block;
   int64_t row = begin;
   // With a step so quick, the loads and stores of the accumulators would be most of the work.
@@ -25,7 +26,7 @@ LOOP void walk_columns(const pgc_block *block, int64_t begin, int64_t end, accum
 
 LOOP void total_columns(const pgc_block *b, void *total) {
   clear_all(total, b->columns);
-  if (HAS_TRAIT(PGC_EXACT)) {
+  if (HAS_TRAIT(PGC_EXACT) || b->rows <= PGC_TILE_ROWS) {
     walk_columns(b, 0, b->rows, total);
     return;
   }
@@ -45,29 +46,6 @@ LOOP void fold_columns(const pgc_block *b, void *total) {
     total_columns(b, total);
 }
 
-LOOP void fold_column_segments(const pgc_block *b, const int64_t *offsets, int64_t count,
-                               pgc_starts starts) {
-  for (int64_t s = 0; s < count; s++) {
-    const int64_t first = offsets[s] - offsets[0], rows = offsets[s + 1] - offsets[s];
-    const char *start = starts.data + s * starts.pitch;
-    if (rows > 0 || b->has_initial)
-      memcpy(b->result, start, (size_t)b->columns * sizeof(accumulator));
-    else
-      empty_all(b->result, b->columns);
-    // By way of the table, since simd/ may have replaced the fold.
-    if (rows >= (VECTORIZES ? PGC_TILE_ROWS : 2 * PGC_BAND_ROWS)) {
-      const pgc_block segment = pgc_part(b, first, rows);
-      b->kernels->columns.fold(&segment, b->total);
-      combine_all(b->result, b->total, b->columns);
-    } else {
-      walk_columns(b, first, first + rows, b->result);
-    }
-    char *out[OP_OUTPUTS(PGC_COUNT_ONE)];
-    for (int i = 0; i < OP_OUTPUTS(PGC_COUNT_ONE); i++) out[i] = b->out[i] + s * b->out_pitch[i];
-    finish_all(out, b->result, b->columns);
-  }
-}
-
 // `heads` is NULL if there are none.
 LOOP void sweep_columns(const pgc_block *block, const uint8_t *heads, pgc_starts starts,
                         accumulator *acc) {
@@ -84,8 +62,23 @@ LOOP void sweep_columns(const pgc_block *block, const uint8_t *heads, pgc_starts
   }
 }
 
+// A few columns would leave a vector idle, and each step would wait for its accumulator to pass
+// through memory. So each is scanned alone, for as many rows as stay in the cache.
 LOOP void scan_columns(const pgc_block *b, void *carry) {
-  sweep_columns(b, NULL, (pgc_starts){0}, carry);
+  if (b->columns > PGC_FEW_COLUMNS || !VECTORIZES) {
+    sweep_columns(b, NULL, (pgc_starts){0}, carry);
+    return;
+  }
+  for (int64_t row = 0; row < b->rows; row += PGC_WINDOW_CHUNK) {
+    pgc_block column = pgc_part(b, row, pgc_least(PGC_WINDOW_CHUNK, b->rows - row));
+    for (int64_t c = 0; c < b->columns; c++) {
+      b->kernels->scan_strided(&column, (accumulator *)carry + c);
+      column.in[0] += pgc_size_of(PGC_PASTE(PGC_, PGC_READS, ));
+#define NEXT_OUTPUT(output, type, lowering) \
+  column.out[output] += pgc_size_of(PGC_PASTE(PGC_, type, ));
+      OP_OUTPUTS(NEXT_OUTPUT)
+    }
+  }
 }
 
 LOOP void scan_column_segments(const pgc_block *b, const uint8_t *heads, pgc_starts starts) {

@@ -19,8 +19,8 @@ enum {
   // The compiler may regroup such an operator, and put many of its accumulators in one vector.
   VECTORIZES = HAS_TRAIT(PGC_EXACT) && HAS_TRAIT(PGC_COMMUTATIVE) && !HAS_TRAIT(PGC_POSITIONAL) &&
       HAS_ONE_INPUT && sizeof(accumulator) <= 8,
-  // A vector of wider accumulators holds too few to beat one step after another.
-  SCANS_BY_WINDOWS = VECTORIZES && sizeof(accumulator) <= 4,
+  // A vector holds too few 64-bit integers to beat one quick step after another.
+  SCANS_BY_WINDOWS = VECTORIZES && (sizeof(accumulator) <= 4 || PGC_TYPE_IS(PGC_REALS)),
 };
 
 // Hides an index from the vectorizer, whose preamble costs more than a short loop does.
@@ -93,7 +93,8 @@ PGC_INLINE bool is_ignored(const pgc_block *b, place at) {
 // being vectorized. Wide accumulators have steps that cost more than a branch.
 PGC_INLINE accumulator either(bool condition, accumulator then, accumulator otherwise) {
   if (sizeof(accumulator) > 8) return condition ? then : otherwise;
-  typedef __typeof__(__builtin_choose_expr(sizeof(accumulator) > 4, (uint64_t)0, (uint32_t)0)) bits;
+  typedef __typeof__(__builtin_choose_expr(sizeof(accumulator) <= 2, (uint16_t)0, 0U)) narrow;
+  typedef __typeof__(__builtin_choose_expr(sizeof(accumulator) <= 4, (narrow)0, (uint64_t)0)) bits;
   const size_t size = sizeof(accumulator) > 8 ? 0 : sizeof(accumulator);
   bits chosen = 0, other = 0;
   memcpy(&chosen, &then, size), memcpy(&other, &otherwise, size);

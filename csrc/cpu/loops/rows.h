@@ -31,11 +31,25 @@ LOOP accumulator fold_serially(const pgc_block *b, int64_t begin, int64_t end) {
   return total;
 }
 
+// True if neither truth value would change the total, as once an `or` has met a true one.
+PGC_INLINE bool is_settled(PGC_UNUSED accumulator total) {
+#if PGC_TYPE_IS(PGC_BOOLS) && HAS_ONE_INPUT
+  const accumulator after[] = {combine(total, lift(0, 0)), combine(total, lift(1, 0))};
+  return !memcmp(&after[0], &total, sizeof total) && !memcmp(&after[1], &total, sizeof total);
+#else
+  return false;
+#endif
+}
+
 // Four quarters side by side keep more loads in flight, and hide the time that a step takes.
 LOOP void fold_row(const pgc_block *b, void *total) {
   if (!HAS_TRAIT(PGC_EXACT)) {
     *(accumulator *)total = fold_pairwise(b, 0, b->rows);
     return;
+  }
+  if (PGC_THIS_TYPE == PGC_BOOL && VECTORIZES && b->rows > 64) {
+    *(accumulator *)total = fold_serially(b, 0, 64);
+    if (is_settled(*(accumulator *)total)) return;
   }
   const int64_t quarter = PGC_THIS_ISA == PGC_portable ? 0 : b->rows / 256 * 64;
   accumulator first = identity(), second = first, third = first, fourth = first;
@@ -51,7 +65,7 @@ LOOP void fold_row(const pgc_block *b, void *total) {
 
 // By way of the table, since simd/ may have replaced the loop above.
 PGC_INLINE accumulator fold_range(const pgc_block *b, int64_t begin, int64_t end) {
-  if (HAS_TRAIT(PGC_EXACT) && end - begin < PGC_LONG_RUN) return fold_serially(b, begin, end);
+  if (HAS_TRAIT(PGC_EXACT) && end - begin < PGC_LONG_SEGMENT) return fold_serially(b, begin, end);
   const pgc_block part = pgc_part(b, begin, end - begin);
   accumulator total;
   b->kernels->row.fold(&part, &total);
@@ -89,7 +103,7 @@ LOOP void scan_serially(const pgc_block *block, void *carry) {
   accumulator total = *(accumulator *)carry;
   int64_t i = 0;
   // Steps of a cycle or two would otherwise wait for memory, and for the loop's own counting.
-  for (; VECTORIZES && i + 8 <= b.rows; i += 8) {
+  for (; VECTORIZES && !SCANS_BY_WINDOWS && i + 8 <= b.rows; i += 8) {
     __builtin_prefetch(b.in[0] + (i + PGC_PREFETCH_BYTES / 8) * b.in_pitch[0]);
     __builtin_prefetch(b.out[0] + (i + PGC_PREFETCH_BYTES / 8) * b.out_pitch[0]);
 #pragma GCC unroll 8

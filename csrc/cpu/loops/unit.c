@@ -38,6 +38,7 @@ PGC_INLINE void set_scalar_loops(pgc_kernels *kernels) {
 #endif
 #ifndef PGC_LOOPS_ARE_ELSEWHERE
   if (!SCANS_BY_WINDOWS) kernels->row.scan = scan_serially;
+  kernels->scan_strided = scan_serially;
   kernels->row.scan_segments = scan_row_segments;
   kernels->row.scan_lanes = scan_row_lanes;
   kernels->row.scans_any_pitch = !SCANS_BY_WINDOWS;
@@ -57,6 +58,6 @@ void PGC_SET_LOOPS(PGC_OPERATOR, PGC_TYPE, PGC_READS, PGC_ISA)(pgc_kernels *kern
                                  .total = total_columns,
                                  .scan = scan_columns,
                                  .scan_segments = scan_column_segments,
-                                 .fold_segments = fold_column_segments};
+                                 .extend = walk_columns};
 #endif
 }

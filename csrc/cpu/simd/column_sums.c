@@ -47,13 +47,33 @@ PGC_INLINE int64_t walk_down(const pgc_block *b, pass p, int64_t begin, int64_t 
   return start;
 }
 
+// The same for a full band of a plain sum, a cache line of float32 at a time. Returns the columns
+// that were done.
+PGC_INLINE int64_t add_band(const pgc_block *b, pass p, int64_t begin) {
+  const int64_t size = pgc_size_of(p.type), pitch = b->in_pitch[0];
+  const char *in = b->in[0] + begin * pitch;
+  int64_t c = 0;
+  for (; c + 16 <= b->columns; c += 16, in += 16 * size) {
+    octet left = load_sums(p.sums, c, 8), right = load_sums(p.sums, c + 8, 8);
+    EACH_OCTET(row, PGC_BAND_ROWS) {
+      __builtin_prefetch(in + (row + PGC_BAND_ROWS) * pitch, 0, 2);
+      left = add(left, load(in + row * pitch, p.type));
+      right = add(right, load(in + row * pitch + 8 * size, p.type));
+    }
+    store_sums(p.sums, c, left, 8);
+    store_sums(p.sums, c + 8, right, 8);
+  }
+  return c;
+}
+
 PGC_INLINE void run_pass(const pgc_block *block, pass p) {
   const pgc_block b = *block;
   const int64_t band = band_rows(&b);
   for (int64_t c = 0; c < b.columns; c++) ((double *)p.sums)[c] = -0.0;
   for (int64_t begin = 0, start = -p.starts.pitch; begin < b.rows; begin += band) {
     const int64_t end = pgc_least(begin + band, b.rows), before = start;
-    int64_t c = 0;
+    const bool full = p.kind == ADD_UP && pgc_size_of(p.type) >= 4 && end - begin == PGC_BAND_ROWS;
+    int64_t c = full ? add_band(&b, p, begin) : 0;
     for (; c + 8 <= b.columns; c += 8) start = walk_down(&b, p, begin, end, c, 8, before);
     if (c < b.columns) start = walk_down(&b, p, begin, end, c, b.columns - c, before);
   }
@@ -73,7 +93,7 @@ static void fold(const pgc_block *b, void *total, total_function *add_up) {
 PGC_INLINE void fold_segment(const pgc_block *b, const char *in, int64_t rows, const char *start,
                              char *out, int64_t column, int64_t count, pgc_type type) {
   const int64_t left = column * pgc_size_of(type);
-  octet sum = rows == 0 && !b->has_initial ? splat(0) : load_sums(start, column, count);
+  octet sum = b->has_initial ? load_sums(start, column, count) : splat(rows ? -0.0 : 0);
   if (rows >= PGC_BAND_ROWS * 2) {
     sum = add(sum, load_sums(b->spare, column, count));
   } else {
@@ -158,9 +178,12 @@ DEFINE_COMPLEX(c128, f64)
   ((pgc_loops){.fold = fold_##E, total_##E, scan_##E, scan_segments_##E, fold_segments_##E})
 #define ADD(E, T) pgc_kernels_to_replace("sum", T, PGC_THIS_ISA)->columns = LOOPS(E);
 
+// The folds of a single column are in row_sums.c.
 static void set_complex(pgc_type type, pgc_loops loops) {
   pgc_kernels *kernels = pgc_kernels_to_replace("sum", type, PGC_THIS_ISA);
-  kernels->row = kernels->columns = loops;
+  kernels->columns = loops;
+  loops.fold = kernels->row.fold, loops.fold_segments = kernels->row.fold_segments;
+  kernels->row = loops;
   kernels->scan_matches_total = true;
 }
 

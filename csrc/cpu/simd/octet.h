@@ -114,6 +114,9 @@ PGC_INLINE double first_of(octet x) { return x.part[0][0]; }
   }
 DEFINE_SHUFFLE(even_lanes, 0x02468ace)
 DEFINE_SHUFFLE(odd_lanes, 0x13579bdf)
+DEFINE_SHUFFLE(swap_halves, 0x45670123)
+DEFINE_SHUFFLE(swap_pairs, 0x23016745)
+DEFINE_SHUFFLE(swap_neighbours, 0x10325476)
 DEFINE_SHUFFLE(last_lane, 0x77777777)
 DEFINE_SHUFFLE(middles_of_twos, 0x00224466)
 DEFINE_SHUFFLE(middles_of_fours, 0x11115555)

@@ -28,10 +28,6 @@ PGC_INLINE bool stayed_in_range(partial p) {
   return !(less_lanes(p.least, splat(0x1p-500)) | less_lanes(splat(0x1p500), p.most));
 }
 
-DEFINE_SHUFFLE(swap_halves, 0x45670123)
-DEFINE_SHUFFLE(swap_pairs, 0x23016745)
-DEFINE_SHUFFLE(swap_neighbours, 0x10325476)
-
 PGC_INLINE bool multiply_row(const pgc_block *b, void *result, pgc_type type) {
   const int64_t size = pgc_size_of(type);
   const char *in = b->in[0];

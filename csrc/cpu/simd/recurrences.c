@@ -250,7 +250,7 @@ DEFINE(f64, PGC_F64)
 
 // These loops do not skip NaN, and leave the reduction of segments to the general ones.
 static void replace(pgc_loops *loops, pgc_loops own) {
-  own.fold = own.total, own.fold_segments = loops->fold_segments;
+  own.fold = own.total, own.fold_segments = loops->fold_segments, own.extend = loops->extend;
   *loops = own;
 }
 

@@ -153,6 +153,44 @@ PGC_INLINE void fold_segments(const pgc_block *block, const int64_t *offsets, in
   }
 REAL_TYPES(DEFINE)
 
+// Complex numbers are twice as many reals, so the even sums are of real parts and the odd ones of
+// imaginary parts. Every pair of the result is the total.
+PGC_INLINE octet fold_complex(const char *in, int64_t count, pgc_type part,
+                              fold_function *fold_long) {
+  octet sums;
+  if (count <= 4)
+    sums = load_padded(in, part, 2 * count, -0.0);
+  else
+    fold_long(in, 2 * count, &sums);
+  sums = add(sums, swap_halves(sums, sums));
+  return add(sums, swap_pairs(sums, sums));
+}
+
+PGC_INLINE void fold_complex_segments(const pgc_block *b, const int64_t *offsets, int64_t count,
+                                      pgc_starts starts, pgc_type part, fold_function *fold_long) {
+  for (int64_t s = 0; s < count; s++) {
+    const int64_t length = offsets[s + 1] - offsets[s];
+    const char *in = b->in[0] + (offsets[s] - offsets[0]) * b->in_pitch[0];
+    __builtin_prefetch(in + PGC_PREFETCH_BYTES);
+    const octet start = length == 0 && !b->has_initial
+                            ? splat(0)
+                            : load_some(starts.data + s * starts.pitch, PGC_F64, 2);
+    store_results(b, b->out[0], 2 * s, part, add(start, fold_complex(in, length, part, fold_long)),
+                  2);
+  }
+}
+
+#define DEFINE_COMPLEX(E, P, T)                                                            \
+  static void fold_##E(const pgc_block *b, void *total) {                                  \
+    store_some(total, PGC_F64, fold_complex(b->in[0], b->rows, T, fold_range_##P), 2);     \
+  }                                                                                        \
+  static void fold_segments_##E(const pgc_block *b, const int64_t *offsets, int64_t count, \
+                                pgc_starts starts) {                                       \
+    fold_complex_segments(b, offsets, count, starts, T, fold_range_##P);                   \
+  }
+DEFINE_COMPLEX(c64, f32, PGC_F32)
+DEFINE_COMPLEX(c128, f64, PGC_F64)
+
 static void replace(pgc_type type, pgc_loops loops) {
   pgc_kernels *kernels = pgc_kernels_to_replace("sum", type, PGC_THIS_ISA);
   kernels->row = loops;
@@ -163,4 +201,8 @@ static void replace(pgc_type type, pgc_loops loops) {
   replace(T, (pgc_loops){ \
                  .fold = fold_##E, total_##E, scan_##E, scan_segments_##E, fold_segments_##E});
 
-void PGC_ADD_KERNELS(row_sums, PGC_ISA)(void) { REAL_TYPES(ADD) }
+void PGC_ADD_KERNELS(row_sums, PGC_ISA)(void) {
+  REAL_TYPES(ADD)
+  replace(PGC_C64, (pgc_loops){.fold = fold_c64, .fold_segments = fold_segments_c64});
+  replace(PGC_C128, (pgc_loops){.fold = fold_c128, .fold_segments = fold_segments_c128});
+}
