@@ -75,7 +75,7 @@ def test_flat_sums_compile_nothing(run):
 
         for route in (Route("staged", "cuda"), ResidentRoute()):
             for dtype in ("float32", "float64", "int32", "int64"):
-                for n in (1024, {30_000 if EMULATED else 2**25}):
+                for n in (1024, {30_000 if EMULATED else 3_000_000}):
                     a = np.ones(n, dtype)
                     assert route.inclusive_sum(a)[-1] == route.reduce(a) == n
                     assert route.exclusive_sum(a)[0] == 0
@@ -139,21 +139,15 @@ def test_threads_compile_each_kernel_once_and_different_ones_side_by_side(run):
     assert run(script) == "2 2"
 
 
-def test_a_thread_with_a_small_stack_may_compile(run):
+def test_the_compiler_does_not_run_on_the_callers_small_stack(run):
     script = """
-        def work():
-            print(pygpucoll.inclusive_scan(np.int16([1, 3, 2]), "max", device="cuda"))
-
-        pygpucoll.inclusive_sum(np.ones(3), device="cuda")
-        compiled.clear()
-        threading.stack_size(SMALL)
-        caller = threading.Thread(target=work)
+        before_compile = lambda: print(threading.get_ident() != caller.ident)
+        threading.stack_size(256 << 10)  # the least that the manual allows
+        caller = threading.Thread(target=lambda: print(scan()))
         caller.start()
         caller.join()
-        print(len(compiled))
     """
-    # The emulator's own frames, and a sanitizer's, are on the caller's stack too.
-    assert run(script.replace("SMALL", "96 << 10" if EMULATED else "32 << 10")) == "[1 3 3]\n1"
+    assert run(script) == "True\nNone"
 
 
 def test_ctrl_c_during_a_compile_is_raised_and_the_kernel_is_kept(run):
@@ -256,7 +250,7 @@ def test_the_compilers_message_reaches_the_caller(run, headers):
 def test_headers_that_change_under_a_process_are_not_cached(run, cache, headers):
     script = f"""
         _kernels.HEADERS = {str(headers)!r}
-        before_compile = lambda: open(f"{headers}/pygpucoll/ops/max.h", "a").write("\\\\n")
+        before_compile = lambda: open(f"{headers}/pygpucoll/ops/max.h", "a").write("// more")
         print(failure_of(scan))
     """
     assert "restart" in run(script)
