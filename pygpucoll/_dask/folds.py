@@ -87,10 +87,12 @@ class Fold:
         *chunks: Any,
         out: Any = None,
     ) -> Any:
-        initial = self.lanes_of(initial)
-        start = (None, self.merge(earlier, initial)) if earlier else (initial, None)
+        initial, carry = self.lanes_of(initial), None
+        if earlier:
+            initial, carry = None, self.merge(earlier, initial)
         along = self.axes[0], self.reverse, offset, self.exclusive, extend
-        return _core.scan_chunk(*self.plan, self.device, *along, *start, out, *_together(chunks))
+        arrays = initial, carry, out, *_together(chunks)
+        return _core.scan_chunk(*self.plan, self.device, *along, *arrays)
 
 
 class OpenSegment(NamedTuple):
