@@ -1,6 +1,8 @@
 """What each public function must give: plain serial loops, in a type wider than the result's."""
 
 import itertools
+import math
+import operator
 
 import ml_dtypes
 import numpy as np
@@ -67,18 +69,30 @@ class Fold:
         self.dtype = result_type(a, op, dtype, out)
         self.wide = wide_type(self.dtype, op)
 
+    def without_nans(self, values):
+        """NaN is skipped before the cast, which might make a number of it."""
+        values = np.asarray(values)
+        lossy = "biu" if kind(values.dtype) == "f" else "biuf"
+        if not self.ignore_nan or kind(values.dtype) in "biu" or kind(self.dtype) not in lossy:
+            return values
+        skipped = np.isnan(values)
+        cast = convert(np.where(skipped, 0, values), self.dtype)
+        cast[skipped] = np.nan if kind(self.dtype) == "f" else identity(self.op, self.dtype)
+        return cast
+
     def widen(self, a):
-        return convert(convert(a, self.dtype), self.wide)
+        return convert(convert(self.without_nans(a), self.dtype), self.wide)
 
     def start(self, initial, shape):
         if initial is None:
             return None
+        initial = self.without_nans(initial)
         if self.op in ("min", "max"):
             initial = convert(initial, self.dtype)
         return np.broadcast_to(convert(initial, self.wide), shape)
 
-    def prefixes(self, rows, start):
-        """The results of the first 0, 1, ..., len(rows) rows."""
+    def prefixes(self, rows, start, indices):
+        """The results of the first 0, 1, ..., len(rows) rows, which lie at those indices."""
         ufunc, neutral = UFUNCS[self.op], identity(self.op, self.dtype)
         if start is not None:
             rows = np.concatenate([start[np.newaxis], rows])
@@ -92,13 +106,58 @@ class Fold:
             return scanned
         return np.concatenate([np.full((1, *rows.shape[1:]), neutral, self.wide), scanned])
 
-    def scan(self, rows, start, reverse, part):
+    def scan(self, rows, start, reverse, part, first=0):
         step = -1 if reverse else 1
-        return self.prefixes(rows[::step], start)[part][::step]
+        indices = range(first, first + len(rows))
+        return self.prefixes(rows[::step], start, indices[::step])[part][::step]
 
     def finish(self, values):
         values = convert(values, self.dtype)
         return values if self.out is None else convert(values, self.out.dtype)
+
+
+class Positions:
+    """Like Fold, for argmax and argmin."""
+
+    def __init__(self, a, op, dtype=None, out=None, ignore_nan=False, check=True):
+        self.beats = operator.gt if op == "argmax" else operator.lt
+        self.ignore_nan = ignore_nan
+        self.dtype = out.dtype if out is not None else np.dtype(dtype or np.int64)
+
+    def widen(self, a):
+        return a.astype(np.float32) if a.dtype == BFLOAT16 else a
+
+    def start(self, initial, shape):
+        assert initial is None
+
+    def walk(self, values, indices):
+        best, found = None, -1
+        yield found
+        for value, index in zip(values, indices, strict=True):
+            # Tuples are ordered as NumPy orders complex numbers.
+            key = math.nan if value != value else (value.real, value.imag)
+            if key is math.nan:
+                wins = not self.ignore_nan and best is not math.nan
+            else:
+                wins = best is None or (best is not math.nan and self.beats(key, best))
+            if wins:
+                best, found = key, index
+            yield found
+
+    def prefixes(self, rows, start, indices):
+        found = np.empty((len(rows) + 1, *rows.shape[1:]), np.int64)
+        for lane in np.ndindex(rows.shape[1:]):
+            found[:, *lane] = list(self.walk(rows[:, *lane].tolist(), indices))
+        return found
+
+    scan = Fold.scan
+
+    def finish(self, values):
+        return np.asarray(values).astype(self.dtype)
+
+
+def fold_of(a, op, **options):
+    return (Positions if op in ("argmax", "argmin") else Fold)(a, op, **options)
 
 
 INCLUSIVE, EXCLUSIVE, BOTH = slice(1, None), slice(None, -1), slice(None)
@@ -107,7 +166,7 @@ INCLUSIVE, EXCLUSIVE, BOTH = slice(1, None), slice(None, -1), slice(None)
 def scan(part, a, op="sum", *, axis=None, reverse=False, initial=None, **options):
     a = np.asarray(a)
     a, axis = (a.ravel(), 0) if axis is None else (a, axis)
-    fold = Fold(a, op, **options)
+    fold = fold_of(a, op, **options)
     rows = np.moveaxis(fold.widen(a), axis, 0)
     scanned = fold.scan(rows, fold.start(initial, rows.shape[1:]), reverse, part)
     return fold.finish(np.moveaxis(scanned, 0, axis))
@@ -126,11 +185,11 @@ def reduce(a, op="sum", *, axis=None, keepdims=False, initial=None, **options):
     axes = range(a.ndim) if axis is None else sorted(int(x) % a.ndim for x in np.ravel(axis))
     kept = [size for d, size in enumerate(a.shape) if d not in axes]
     shape = [1 if d in axes else size for d, size in enumerate(a.shape)] if keepdims else kept
-    fold = Fold(a, op, **options)
+    fold = fold_of(a, op, **options)
     rows = np.moveaxis(fold.widen(a), axes, range(len(axes)))
     rows = rows.reshape(int(np.prod(rows.shape[: len(axes)])), *kept)
     start = None if initial is None else fold.start(initial, shape).reshape(kept)
-    return fold.finish(fold.prefixes(rows, start)[-1]).reshape(shape)
+    return fold.finish(fold.prefixes(rows, start, range(len(rows)))[-1]).reshape(shape)
 
 
 def as_offsets(n, offsets=None, lengths=None, flags=None, keys=None):
@@ -146,31 +205,34 @@ def as_offsets(n, offsets=None, lengths=None, flags=None, keys=None):
 
 
 def each_segment(a, op, axis, initial, options):
-    """The fold, all the rows, and each segment's rows with its start."""
+    """The fold, all the rows, and each segment's indices with its start."""
     forms = {form: options.pop(form, None) for form in ("offsets", "lengths", "flags", "keys")}
     a = np.asarray(a)
     offsets = as_offsets(a.shape[axis], **forms)
     shape = list(a.shape)
     shape[axis] = len(offsets) - 1
-    fold = Fold(a, op, **options)
+    fold = fold_of(a, op, **options)
     rows = np.moveaxis(fold.widen(a), axis, 0)
     starts = fold.start(initial, shape)
     starts = [None] * shape[axis] if starts is None else np.moveaxis(starts, axis, 0)
-    pieces = [rows[low:high] for low, high in itertools.pairwise(offsets)]
-    return fold, rows, zip(pieces, starts, strict=True)
+    return fold, rows, zip(itertools.starmap(range, itertools.pairwise(offsets)), starts, strict=True)
 
 
 def segmented_scan(a, op="sum", *, axis=0, exclusive=False, reverse=False, initial=None, **options):
     fold, rows, segments = each_segment(a, op, axis, initial, options)
     part = EXCLUSIVE if exclusive else INCLUSIVE
-    pieces = [fold.scan(piece, start, reverse, part) for piece, start in segments if len(piece)]
-    return fold.finish(np.moveaxis(np.concatenate([rows[:0], *pieces]), 0, axis))
+    scans = [
+        fold.scan(rows[at.start : at.stop], start, reverse, part, at.start)
+        for at, start in segments
+        if at
+    ]
+    return fold.finish(np.moveaxis(np.concatenate(scans or [rows[:0]]), 0, axis))
 
 
 def segmented_reduce(a, op="sum", *, axis=0, initial=None, **options):
     fold, rows, segments = each_segment(a, op, axis, initial, options)
-    totals = [fold.prefixes(piece, start)[-1:] for piece, start in segments]
-    return fold.finish(np.moveaxis(np.concatenate([rows[:0], *totals]), 0, axis))
+    totals = [fold.prefixes(rows[at.start : at.stop], start, at)[-1:] for at, start in segments]
+    return fold.finish(np.moveaxis(np.concatenate(totals or [rows[:0]]), 0, axis))
 
 
 def linear_recurrence(decay, x, *, axis=None, reverse=False, initial=None, dtype=None, out=None):

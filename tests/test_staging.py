@@ -121,12 +121,13 @@ def test_pieces_of_nothing_but_empty_segments(form, reverse):
 
 
 @pytest.mark.parametrize("row_bytes", [8, 12])  # with the decay as float32 or as float64
-def test_a_piece_of_one_row_rounds_its_decay_like_the_others(row_bytes):
+def test_a_piece_of_one_row_keeps_the_precision_of_its_decay(row_bytes):
     n = ROOM // row_bytes + 1
     decay = np.full(n, 1 + 2.0**-30)  # 1 as a float32
     x = np.zeros(n, "float32")
     x[[0, -1]] = 1, -1
-    assert staged.linear_recurrence(decay, x, dtype="float32")[-1] == 0
+    last = staged.linear_recurrence(decay, x, dtype="float32")[-1]
+    assert last == pytest.approx(np.expm1((n - 1) * np.log1p(2.0**-30)), rel=1e-6)
 
 
 def test_sums_do_not_step_down_from_one_piece_to_the_next():

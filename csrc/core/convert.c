@@ -2,7 +2,7 @@
 
 #include "pygpucoll/common/cast.h"
 
-enum { CHUNK = 256, LARGEST_ELEMENT = 16, SHORTEST_RUN = 16 };
+enum { BATCH = 256, LARGEST_ELEMENT = 16, SHORTEST_RUN = 16 };
 
 // The types are constants wherever this is inlined, so that pgc_cast folds to an instruction or
 // two.
@@ -86,9 +86,9 @@ void pgc_cast_run(void *to, pgc_type to_type, const void *from, pgc_type from_ty
   const pgc_kind from_kind = pgc_kind_of(from_type);
   const pgc_type inexact = from_kind == PGC_COMPLEX ? PGC_C128 : PGC_F64;
   const pgc_type wide = from_kind < PGC_REAL && pgc_kind_of(to_type) < PGC_REAL ? PGC_I64 : inexact;
-  char widened[CHUNK * LARGEST_ELEMENT];
-  for (int64_t i = 0; i < count; i += CHUNK) {
-    const int64_t size = pgc_least(CHUNK, count - i);
+  char widened[BATCH * LARGEST_ELEMENT];
+  for (int64_t i = 0; i < count; i += BATCH) {
+    const int64_t size = pgc_least(BATCH, count - i);
     cast_directly(widened, wide, (const char *)from + i * from_size, from_type, size);
     cast_directly((char *)to + i * to_size, to_type, widened, wide, size);
   }
@@ -186,9 +186,9 @@ static pgc_plane shifted(pgc_plane plane, int64_t row, int64_t column) {
   return plane;
 }
 
-// At most CHUNK elements, by way of two dense buffers.
-static void convert_chunk(pgc_plane to, pgc_plane from, int64_t rows, int64_t columns) {
-  char before[CHUNK * LARGEST_ELEMENT], after[CHUNK * LARGEST_ELEMENT];
+// At most BATCH elements, by way of two dense buffers.
+static void convert_batch(pgc_plane to, pgc_plane from, int64_t rows, int64_t columns) {
+  char before[BATCH * LARGEST_ELEMENT], after[BATCH * LARGEST_ELEMENT];
   const pgc_plane read = dense_plane(before, from.type, columns);
   const pgc_plane cast = dense_plane(to.type == from.type ? before : after, to.type, columns);
   move(&read, &from, rows, columns);
@@ -211,10 +211,10 @@ void pgc_convert(const pgc_plane *to, const pgc_plane *from, int64_t rows, int64
       pgc_cast_run(to->data + row * to->stride[0], to->type, from->data + row * from->stride[0],
                    from->type, columns);
   } else {
-    const int64_t width = pgc_least(columns, CHUNK), height = CHUNK / width;
+    const int64_t width = pgc_least(columns, BATCH), height = BATCH / width;
     for (int64_t row = 0; row < rows; row += height)
       for (int64_t column = 0; column < columns; column += width)
-        convert_chunk(shifted(*to, row, column), shifted(*from, row, column),
+        convert_batch(shifted(*to, row, column), shifted(*from, row, column),
                       pgc_least(height, rows - row), pgc_least(width, columns - column));
   }
 }

@@ -39,8 +39,8 @@ PGC_INLINE int64_t pgc_quotient(int64_t a, int64_t b) {
   return (a | b) >> 32 ? a / b : (uint32_t)a / (uint32_t)b;
 }
 PGC_INLINE int64_t pgc_remainder(int64_t a, int64_t b) { return a - pgc_quotient(a, b) * b; }
-PGC_INLINE int64_t pgc_pieces(int64_t size, int64_t piece) {
-  return pgc_quotient(size + piece - 1, piece);
+PGC_INLINE int64_t pgc_ceil_div(int64_t size, int64_t part) {
+  return pgc_quotient(size + part - 1, part);
 }
 
 // Elements in two dimensions, the second being the inner loop. Strides are in bytes; nothing need

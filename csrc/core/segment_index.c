@@ -144,7 +144,7 @@ static int64_t sum_totals(const survey *s) {
 }
 
 static pgc_status run_survey(survey *s, pgc_error *error) {
-  const int64_t tickets = pgc_pieces(s->index->steps, s->steps_per_ticket);
+  const int64_t tickets = pgc_ceil_div(s->index->steps, s->steps_per_ticket);
   if (tickets > 1)
     s->workers->run((int)pgc_least(s->workers->threads, tickets), survey_task, s);
   else
@@ -162,15 +162,16 @@ pgc_status pgc_index_segments(pgc_segments *segments, int64_t n, const pgc_worke
   if (per_row && segments->count < 0) return PGC_OK;
   if (segments->count < 0) return pgc_fail(error, PGC_BAD_VALUE, "offsets must not be empty");
   const int64_t values = per_row ? n : segments->count + offsets;
-  const int64_t step = BATCH * (values / BATCH / MOST_STEPS + 1), steps = pgc_pieces(values, step);
+  const int64_t step = BATCH * (values / BATCH / MOST_STEPS + 1),
+                steps = pgc_ceil_div(values, step);
   const int64_t checkpoints = offsets ? 1 : steps + 1;
-  const int64_t words = per_row && n <= MOST_BITS ? pgc_pieces(n, 64) : 0;
+  const int64_t words = per_row && n <= MOST_BITS ? pgc_ceil_div(n, 64) : 0;
   struct pgc_segment_index *index =
       malloc(sizeof *index + (size_t)(checkpoints + words) * sizeof(int64_t));
   if (!index) return pgc_fail(error, PGC_NO_MEMORY, "no memory for an index of the segments");
   index->n = n, index->step = step, index->steps = steps, index->checkpoint[0] = 0;
   index->heads = words ? (uint64_t *)(index->checkpoint + checkpoints) : NULL;
-  survey s = {segments, index,     workers, values, pgc_pieces(VALUES_PER_TICKET, step),
+  survey s = {segments, index,     workers, values, pgc_ceil_div(VALUES_PER_TICKET, step),
               0,        INT64_MAX, false};
   const pgc_status status = run_survey(&s, error);
   if (status != PGC_OK) {

@@ -92,8 +92,8 @@ static bool prefault(const pgc_tiling *t) {
   if (s.end - s.begin != bytes || job->operand[PGC_OUT].data == job->operand[PGC_IN].data)
     return true;
   char *first = s.begin + -(uintptr_t)s.begin % PGC_HUGE_PAGE;
-  return pgc_share(t->workers, t->threads, pgc_pieces(s.end - first, PGC_HUGE_PAGE), 1, touch_page,
-                   first);
+  return pgc_share(t->workers, t->threads, pgc_ceil_div(s.end - first, PGC_HUGE_PAGE), 1,
+                   touch_page, first);
 }
 
 static pgc_status run_tiles(const pgc_job *job, const pgc_workers *workers) {

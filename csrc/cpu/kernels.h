@@ -47,8 +47,6 @@ typedef struct {
   // If it is NULL, each segment is folded or extended by itself.
   void (*fold_segments)(const pgc_block *block, const int64_t *offsets, int64_t count,
                         pgc_starts starts);
-  // NULL, or what takes a few rows into `total` without the preamble of `fold`.
-  void (*extend)(const pgc_block *block, int64_t begin, int64_t end, void *total);
   // NULL, or a quicker `scan_segments` for segments that all have one length.
   void (*scan_lanes)(const pgc_block *block, int64_t length, pgc_starts starts);
   bool scans_any_pitch;  // the scans do not need a block of one column to be dense
@@ -59,7 +57,16 @@ typedef struct pgc_kernels {
   int acc_size;
   bool scan_matches_total;  // `scan` leaves carry + total, to the bit
   pgc_loops row, columns;   // for jobs of one column, and of more
-  void (*scan_strided)(const pgc_block *block, void *carry);  // of one column, at any pitch
+
+  // The parts that general loops are made of. Float sums have none.
+  bool vectorizes;  // exact and commutative, with one input, no position and up to 8 bytes
+  // Of one column: a fold of some rows by an exact operator, and a scan at any pitch.
+  void (*fold_range)(const pgc_block *block, int64_t begin, int64_t end, void *total);
+  void (*scan_strided)(const pgc_block *block, void *carry);
+  // Of several: takes some rows into `totals`, or scans all. `heads` is NULL if there are none.
+  void (*extend)(const pgc_block *block, int64_t begin, int64_t end, void *totals);
+  void (*sweep)(const pgc_block *block, const uint8_t *heads, pgc_starts starts, void *totals);
+  bool (*is_settled)(const void *acc);  // NULL, or true if no element could change it
 
   // These take `count` contiguous values. `skips` is NULL, or 1 for each value that is skipped.
   void (*clear)(void *acc, int64_t count);  // to the identity
@@ -75,6 +82,9 @@ typedef struct pgc_kernels {
   // Finds an element that has the effect of a skipped one, under `ignore_nan`. False if none does.
   bool (*stand_in)(pgc_bits *element);
 } pgc_kernels;
+
+// For several columns, unless simd/ has better. There is no `fold_segments`.
+extern const pgc_loops pgc_column_loops;
 
 // Each includes the one before.
 typedef enum { PGC_portable, PGC_avx2, PGC_avx512, PGC_INSTRUCTION_SETS } pgc_isa;

@@ -1,5 +1,5 @@
-// Reductions. The rows are cut into pieces, and a thread writes the results that lie wholly within
-// its piece. For a result that crosses an edge it leaves a partial total, and the caller joins
+// Reductions. The rows are cut into chunks, and a thread writes the results that lie wholly within
+// its chunk. For a result that crosses an edge it leaves a partial total, and the caller joins
 // those at the end. No thread waits for another, and long sums are pairwise at every level.
 #include <stdlib.h>
 
@@ -9,7 +9,7 @@
 
 enum { TOTAL_ROW = 1, RESULT_ROW };
 
-// Each piece keeps a lead, the end of a result that began earlier, and a trail, its part of one
+// Each chunk keeps a lead, the end of a result that began earlier, and a trail, its part of one
 // that ends later.
 typedef struct {
   int64_t lead_result;  // -1 if there is no lead
@@ -19,16 +19,16 @@ typedef struct {
 typedef struct {
   const pgc_tiling *tiling;
   pgc_cuts cuts;
-  edges *edges;    // for each piece of each strip; NULL if pieces are whole lanes
+  edges *edges;    // for each chunk of each strip; NULL if chunks are whole lanes
   char *partials;  // two rows of accumulators for each of those
 } reduction;
 
-static char *lead_of(const reduction *r, int64_t piece) {
-  return r->partials + 2 * piece * r->tiling->row_bytes;
+static char *lead_of(const reduction *r, int64_t chunk) {
+  return r->partials + 2 * chunk * r->tiling->row_bytes;
 }
 
-static char *trail_of(const reduction *r, int64_t piece) {
-  return lead_of(r, piece) + r->tiling->row_bytes;
+static char *trail_of(const reduction *r, int64_t chunk) {
+  return lead_of(r, chunk) + r->tiling->row_bytes;
 }
 
 static bool is_long(const pgc_tiling *t, int64_t rows) {
@@ -46,9 +46,9 @@ static int64_t long_run(const pgc_tiling *t) {
 // Where to cut a range of rows in two, if it is not to be folded as one block. Else 0.
 static int64_t find_half(const pgc_tiling *t, pgc_rect rect) {
   const int64_t run = long_run(t), lead = run ? run - pgc_remainder(rect.row, run) : rect.rows;
-  if (lead < rect.rows) return lead + (pgc_pieces(rect.rows - lead, run) - 1) / 2 * run;
+  if (lead < rect.rows) return lead + (pgc_ceil_div(rect.rows - lead, run) - 1) / 2 * run;
   if (rect.rows <= t->tile_rows) return 0;
-  return pgc_pieces(pgc_pieces(rect.rows, t->tile_rows), 2) * t->tile_rows;
+  return pgc_ceil_div(pgc_ceil_div(rect.rows, t->tile_rows), 2) * t->tile_rows;
 }
 
 // The totals of later halves go in the thread's rows of accumulators from `free_row` on.
@@ -66,6 +66,7 @@ static void fold_rows(const pgc_tiling *t, pgc_member *member, pgc_rect rect, ch
     right.row += left.rows, right.rows -= left.rows;
     char *later = pgc_row_of(t, member->thread, free_row);
     fold_rows(t, member, left, total, free_row);
+    if (rect.columns == 1 && t->kernels->is_settled && t->kernels->is_settled(total)) return;
     fold_rows(t, member, right, later, free_row + 1);
     t->kernels->combine(total, later, rect.columns);
   }
@@ -90,12 +91,13 @@ static void fold_each_segment(const pgc_block *b, int thread, const int64_t *off
                               pgc_starts starts) {
   const pgc_tiling *t = b->tiling;
   char *total = pgc_row_of(t, thread, TOTAL_ROW), *result = pgc_row_of(t, thread, RESULT_ROW);
+  const bool can_extend = t->loops == &t->kernels->columns && t->kernels->extend;
   // Exact operators fold as they extend, unless the rows are narrow.
   const bool same_loop = t->job->plan.op->traits & PGC_EXACT && b->columns > PGC_NARROW_COLUMNS;
   const int64_t fewest = t->job->plan.op->traits & PGC_EXACT ? PGC_TILE_ROWS : 2;
   for (int64_t s = 0; s < count; s++) {
     const int64_t first = offsets[s] - offsets[0], rows = offsets[s + 1] - offsets[s];
-    const bool extends = rows == 0 || (t->loops->extend && (rows < fewest || same_loop));
+    const bool extends = rows == 0 || (can_extend && (rows < fewest || same_loop));
     if (b->has_initial)
       memcpy(result, starts.data + s * starts.pitch, (size_t)(b->columns * t->kernels->acc_size));
     else if (extends)
@@ -103,7 +105,7 @@ static void fold_each_segment(const pgc_block *b, int thread, const int64_t *off
     if (rows == 0) {
       pgc_start_empty(t, result, b->columns);
     } else if (extends) {
-      t->loops->extend(b, first, first + rows, result);
+      t->kernels->extend(b, first, first + rows, result);
     } else {
       const pgc_block segment = pgc_part(b, first, rows);
       t->loops->fold(&segment, b->has_initial ? total : result);
@@ -175,31 +177,31 @@ static int64_t first_row(const pgc_job *job, int64_t result) {
   return row;
 }
 
-// A piece has the results that end in it. Empty ones on an edge go with the piece before.
-static void reduce_piece(void *context, pgc_member *member, int64_t ticket) {
+// A chunk has the results that end in it. Empty ones on an edge go with the chunk before.
+static void reduce_chunk(void *context, pgc_member *member, int64_t ticket) {
   const reduction *r = context;
   const pgc_tiling *t = r->tiling;
   const int64_t cut = pgc_quotient(ticket, t->strips), strip = ticket - cut * t->strips;
   const pgc_rect rect = pgc_cut_rect(t, &r->cuts, cut, strip);
-  const int64_t begin = rect.row, end = begin + rect.rows, piece = strip * r->cuts.count + cut;
+  const int64_t begin = rect.row, end = begin + rect.rows, chunk = strip * r->cuts.count + cut;
   int64_t first = begin == 0 ? 0 : pgc_result_at(t->job, begin);
   const int64_t last = end == t->rows ? t->results : pgc_result_at(t->job, end);
   const bool has_lead = r->edges && first < last && first_row(t->job, first) < begin;
-  if (r->edges) r->edges[piece].lead_result = has_lead ? first : -1;
+  if (r->edges) r->edges[chunk].lead_result = has_lead ? first : -1;
   if (has_lead) {
     int64_t lead_end = first_row(t->job, ++first);
     pgc_confine_offsets(&lead_end, 1, begin + 1, end);
-    fold_rows(t, member, with_rows(rect, begin, lead_end), lead_of(r, piece), TOTAL_ROW + 1);
+    fold_rows(t, member, with_rows(rect, begin, lead_end), lead_of(r, chunk), TOTAL_ROW + 1);
   }
   reduce_whole(t, member, with_rows(rect, first, last));
   if (!r->edges) return;
   const int64_t trail = pgc_most(first_row(t->job, last), begin);
-  r->edges[piece].has_trail = trail < end;
+  r->edges[chunk].has_trail = trail < end;
   if (trail < end)
-    fold_rows(t, member, with_rows(rect, trail, end), trail_of(r, piece), TOTAL_ROW + 1);
+    fold_rows(t, member, with_rows(rect, trail, end), trail_of(r, chunk), TOTAL_ROW + 1);
 }
 
-// Joins the trails of pieces `first` to `last` - 1 and the lead of `last`, in the first trail.
+// Joins the trails of chunks `first` to `last` - 1 and the lead of `last`, in the first trail.
 static char *join_partials(const reduction *r, int64_t first, int64_t last, int64_t columns) {
   for (int64_t step = 1; step <= last - first; step *= 2)
     for (int64_t i = first; i + step <= last; i += 2 * step)
@@ -210,37 +212,38 @@ static char *join_partials(const reduction *r, int64_t first, int64_t last, int6
 
 static void finish_strip(const reduction *r, int64_t strip) {
   const pgc_rect rect = pgc_cut_rect(r->tiling, &r->cuts, 0, strip);
-  int64_t opened = strip * r->cuts.count;  // the piece whose trail begins the result in hand
-  for (int64_t piece = opened; piece < (strip + 1) * r->cuts.count; piece++) {
-    const int64_t result = r->edges[piece].lead_result;
+  int64_t opened = strip * r->cuts.count;  // the chunk whose trail begins the result in hand
+  for (int64_t chunk = opened; chunk < (strip + 1) * r->cuts.count; chunk++) {
+    const int64_t result = r->edges[chunk].lead_result;
     if (result >= 0)
       write_result(r->tiling, 0, with_rows(rect, result, result + 1),
-                   join_partials(r, opened, piece, rect.columns));
-    if (result >= 0) opened = piece;
-    if (!r->edges[piece].has_trail) opened = piece + 1;
+                   join_partials(r, opened, chunk, rect.columns));
+    if (result >= 0) opened = chunk;
+    if (!r->edges[chunk].has_trail) opened = chunk + 1;
   }
 }
 
 // Wide jobs have strips enough without being cut, so the partial totals stay within a few MiB.
-static pgc_cuts cut_pieces(const pgc_tiling *t) {
-  if (t->rows <= t->tile_rows) return pgc_cut_rows(t, t->rows);
-  const int64_t wanted = pgc_pieces(PGC_PIECES, t->strips), along = t->job->along.size;
-  const int64_t least = along <= PGC_PIECE_ROWS ? along : PGC_PIECE_ROWS;
-  const int64_t rows = pgc_most(pgc_pieces(t->rows, wanted), least);
-  return pgc_cut_rows(t, pgc_pieces(rows, t->tile_rows) * t->tile_rows);
+static pgc_cuts cut_chunks(const pgc_tiling *t) {
+  const bool needless = t->threads == 1 && t->job->plan.op->traits & PGC_EXACT;
+  if (t->rows <= t->tile_rows || needless) return pgc_cut_rows(t, t->rows);
+  const int64_t wanted = pgc_ceil_div(PGC_CHUNKS, t->strips), along = t->job->along.size;
+  const int64_t least = along <= PGC_CHUNK_ROWS ? along : PGC_CHUNK_ROWS;
+  const int64_t rows = pgc_most(pgc_ceil_div(t->rows, wanted), least);
+  return pgc_cut_rows(t, pgc_ceil_div(rows, t->tile_rows) * t->tile_rows);
 }
 
 pgc_status pgc_reduce_tiles(const pgc_tiling *t) {
-  reduction r = {t, cut_pieces(t), NULL, NULL};
-  const int64_t pieces = r.cuts.count * t->strips;
+  reduction r = {t, cut_chunks(t), NULL, NULL};
+  const int64_t chunks = r.cuts.count * t->strips;
   if (r.cuts.per_lane > 1) {
-    r.partials = malloc((size_t)pieces * (2 * (size_t)t->row_bytes + sizeof(edges)));
+    r.partials = malloc((size_t)chunks * (2 * (size_t)t->row_bytes + sizeof(edges)));
     if (!r.partials) return PGC_NO_MEMORY;
-    r.edges = (edges *)lead_of(&r, pieces);
+    r.edges = (edges *)lead_of(&r, chunks);
   }
   const int64_t elements = pgc_most(r.cuts.rows, pgc_quotient(t->results, r.cuts.count)) * t->strip;
   const int64_t grain = pgc_most(pgc_quotient(PGC_ELEMENTS_PER_TICKET, elements), 1);
-  const bool done = pgc_share(t->workers, t->threads, pieces, grain, reduce_piece, &r);
+  const bool done = pgc_share(t->workers, t->threads, chunks, grain, reduce_chunk, &r);
   for (int64_t strip = 0; done && r.edges && strip < t->strips; strip++) finish_strip(&r, strip);
   free(r.partials);
   return done ? PGC_OK : PGC_INTERRUPTED;

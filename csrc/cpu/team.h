@@ -1,4 +1,4 @@
-// Shares numbered pieces of work among threads, and stops them all on Ctrl-C.
+// Shares numbered tasks among threads, and stops them all on Ctrl-C.
 #ifndef PGC_CPU_TEAM_H
 #define PGC_CPU_TEAM_H
 

@@ -71,9 +71,9 @@ static void choose_sizes(pgc_tiling *t) {
       pgc_least(PGC_STRIP_BYTES / (int)size, PGC_ACCUMULATOR_BYTES / t->kernels->acc_size);
   t->strips = 1, t->strip = job->inner.size;
   if (t->strip > widest) {
-    const int64_t even = pgc_pieces(job->inner.size, pgc_pieces(job->inner.size, widest));
-    t->strip = pgc_least(pgc_pieces(even, 64) * 64, widest);
-    t->strips = pgc_pieces(job->inner.size, t->strip);
+    const int64_t even = pgc_ceil_div(job->inner.size, pgc_ceil_div(job->inner.size, widest));
+    t->strip = pgc_least(pgc_ceil_div(even, 64) * 64, widest);
+    t->strips = pgc_ceil_div(job->inner.size, t->strip);
   }
   const int64_t rows = pgc_most(pgc_quotient(elements, t->strip), PGC_TILE_ROWS);
   t->tile_rows = pgc_least(rows, pgc_most(t->rows, 1));
@@ -144,9 +144,9 @@ pgc_cuts pgc_cut_rows(const pgc_tiling *t, int64_t most_rows) {
   if (t->rows <= most_rows) return (pgc_cuts){t->rows, 1, 1};
   if (along <= most_rows) {
     const int64_t rows = most_rows / along * along;
-    return (pgc_cuts){rows, 1, pgc_pieces(t->rows, rows)};
+    return (pgc_cuts){rows, 1, pgc_ceil_div(t->rows, rows)};
   }
-  const int64_t per_lane = pgc_pieces(along, most_rows);
+  const int64_t per_lane = pgc_ceil_div(along, most_rows);
   return (pgc_cuts){most_rows, per_lane, per_lane * t->job->outer.size};
 }
 

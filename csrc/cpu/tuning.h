@@ -13,10 +13,10 @@ enum {
   PGC_STRIP_BYTES = 4096,
   PGC_ACCUMULATOR_BYTES = 16384,
   PGC_TILE_ROWS = 64,
-  // A reduction is cut into about this many pieces, whose totals are kept and then joined in pairs.
-  // A piece is tall enough that joining them, on one thread, costs little.
-  PGC_PIECES = 256,
-  PGC_PIECE_ROWS = 1024,
+  // A reduction is cut into about this many chunks, whose totals are kept and then joined in pairs.
+  // A chunk is tall enough that joining them, on one thread, costs little.
+  PGC_CHUNKS = 256,
+  PGC_CHUNK_ROWS = 1024,
   // The most additions in a row in a pairwise sum. numpy.sum makes 16.
   PGC_SERIAL_ROWS = 16,
   // From this length a segment is worth a call of the vector loop.
@@ -37,7 +37,8 @@ enum {
   PGC_BAND_ELEMENTS = 512,
   // Lanes longer than this, in a transposed output, are taken as columns.
   PGC_TURNED_LANE = 512,
-  // Up to this many columns are scanned one at a time, by an exact operator.
+  // Up to this many columns are scanned one at a time, by an exact operator on integers.
+  // Ranking a float takes longer, so vectors win from four.
   PGC_FEW_COLUMNS = 7,
   // Rows of up to this many columns are summed as fewer, wider rows, to fill the vectors.
   PGC_NARROW_COLUMNS = 32,
@@ -59,7 +60,7 @@ enum {
   // The hardware's prefetcher stops at the end of each page.
   PGC_PREFETCH_BYTES = 2048,
   // Elements of an exact scan whose three stages stay in the first-level cache.
-  PGC_WINDOW_CHUNK = 256,
+  PGC_WINDOW_BATCH = 256,
   // Segments that are read at a time.
   PGC_RESULT_BATCH = 1024,
   // A small call's buffers are on the stack. A large call uses fewer threads rather than more

@@ -25,15 +25,16 @@ LOOP accumulator fold_pairwise(const pgc_block *b, int64_t begin, int64_t end) {
   return combine(combine(first, second), combine(third, fourth));
 }
 
-LOOP accumulator fold_serially(const pgc_block *b, int64_t begin, int64_t end) {
+LOOP void fold_serially(const pgc_block *b, int64_t begin, int64_t end, void *result) {
   accumulator total = identity();
   for (int64_t i = begin; i < end; i++) total = take(total, b, in_row(i));
-  return total;
+  *(accumulator *)result = total;
 }
 
 // True if neither truth value would change the total, as once an `or` has met a true one.
-PGC_INLINE bool is_settled(PGC_UNUSED accumulator total) {
+LOOP bool is_settled(PGC_UNUSED const void *acc) {
 #if PGC_TYPE_IS(PGC_BOOLS) && HAS_ONE_INPUT
+  const accumulator total = *(const accumulator *)acc;
   const accumulator after[] = {combine(total, lift(0, 0)), combine(total, lift(1, 0))};
   return !memcmp(&after[0], &total, sizeof total) && !memcmp(&after[1], &total, sizeof total);
 #else
@@ -48,8 +49,8 @@ LOOP void fold_row(const pgc_block *b, void *total) {
     return;
   }
   if (PGC_THIS_TYPE == PGC_BOOL && VECTORIZES && b->rows > 64) {
-    *(accumulator *)total = fold_serially(b, 0, 64);
-    if (is_settled(*(accumulator *)total)) return;
+    fold_serially(b, 0, 64, total);
+    if (is_settled(total)) return;
   }
   const int64_t quarter = PGC_THIS_ISA == PGC_portable ? 0 : b->rows / 256 * 64;
   accumulator first = identity(), second = first, third = first, fourth = first;
@@ -59,16 +60,20 @@ LOOP void fold_row(const pgc_block *b, void *total) {
     third = take(third, b, in_row(i + 2 * quarter));
     fourth = take(fourth, b, in_row(i + 3 * quarter));
   }
-  fourth = combine(fourth, fold_serially(b, 4 * quarter, b->rows));
+  fold_serially(b, 4 * quarter, b->rows, total);
+  fourth = combine(fourth, *(accumulator *)total);
   *(accumulator *)total = combine(combine(first, second), combine(third, fourth));
 }
 
-// By way of the table, since simd/ may have replaced the loop above.
+// By way of the table, which has the loops for the instruction set in use.
 PGC_INLINE accumulator fold_range(const pgc_block *b, int64_t begin, int64_t end) {
-  if (HAS_TRAIT(PGC_EXACT) && end - begin < PGC_LONG_SEGMENT) return fold_serially(b, begin, end);
-  const pgc_block part = pgc_part(b, begin, end - begin);
   accumulator total;
-  b->kernels->row.fold(&part, &total);
+  if (HAS_TRAIT(PGC_EXACT) && end - begin < PGC_LONG_SEGMENT) {
+    b->kernels->fold_range(b, begin, end, &total);
+  } else {
+    const pgc_block part = pgc_part(b, begin, end - begin);
+    b->kernels->row.fold(&part, &total);
+  }
   return total;
 }
 
@@ -121,12 +126,12 @@ LOOP void scan_row_lanes(const pgc_block *block, int64_t length, pgc_starts star
 }
 
 // A scan of loops that all vectorize. Each element is joined with the three before it, four such
-// windows make one of 16, and that extends the result of 16 elements before. A chunk begins with
+// windows make one of 16, and that extends the result of 16 elements before. A batch begins with
 // identities and the carry, where the windows reach back past its start.
-LOOP void scan_chunk(accumulator *restrict one, accumulator *restrict all, int64_t count,
+LOOP void scan_batch(accumulator *restrict one, accumulator *restrict all, int64_t count,
                      accumulator carry) {
   const int64_t end = 16 + ((count + 15) & -16);
-  _Alignas(64) accumulator four[16 + PGC_WINDOW_CHUNK];
+  _Alignas(64) accumulator four[16 + PGC_WINDOW_BATCH];
   for (int i = 0; i < 16; i++) one[i] = four[i] = identity(), all[i] = carry;
   for (int64_t i = 16; i < end; i++)
     four[i] = combine(combine(one[i - 3], one[i - 2]), combine(one[i - 1], one[i]));
@@ -136,17 +141,17 @@ LOOP void scan_chunk(accumulator *restrict one, accumulator *restrict all, int64
 }
 
 LOOP void scan_by_windows(const pgc_block *block, void *carry) {
-  _Alignas(64) accumulator one[32 + PGC_WINDOW_CHUNK], all[16 + PGC_WINDOW_CHUNK];
+  _Alignas(64) accumulator one[32 + PGC_WINDOW_BATCH], all[16 + PGC_WINDOW_BATCH];
   const pgc_block b = *block;
-  for (int64_t first = 0; first < b.rows; first += PGC_WINDOW_CHUNK) {
-    const int64_t count = pgc_least(PGC_WINDOW_CHUNK, b.rows - first);
+  for (int64_t first = 0; first < b.rows; first += PGC_WINDOW_BATCH) {
+    const int64_t count = pgc_least(PGC_WINDOW_BATCH, b.rows - first);
     char *out[OP_OUTPUTS(PGC_COUNT_ONE)];
     for (int i = 0; i < OP_OUTPUTS(PGC_COUNT_ONE); i++) out[i] = b.out[i] + first * b.out_pitch[i];
     prefetch_after(b.in[0] + first * b.in_pitch[0], count * b.in_pitch[0]);
     prefetch_after(out[0], count * b.out_pitch[0]);
     for (int64_t i = 0; i < count; i++) one[16 + i] = lift_at(&b, in_row(first + i));
     memset(one + 16 + count, 0, 16 * sizeof *one);
-    scan_chunk(one, all, count, *(accumulator *)carry);
+    scan_batch(one, all, count, *(accumulator *)carry);
     finish_all(out, all + 16, count);
     *(accumulator *)carry = all[15 + count];
   }

@@ -38,6 +38,10 @@ PGC_INLINE void set_scalar_loops(pgc_kernels *kernels) {
 #endif
 #ifndef PGC_LOOPS_ARE_ELSEWHERE
   if (!SCANS_BY_WINDOWS) kernels->row.scan = scan_serially;
+  if (PGC_THIS_TYPE == PGC_BOOL && VECTORIZES) kernels->is_settled = is_settled;
+  kernels->vectorizes = VECTORIZES;
+  kernels->columns = pgc_column_loops;
+  kernels->row.fold_segments = fold_row_segments;
   kernels->scan_strided = scan_serially;
   kernels->row.scan_segments = scan_row_segments;
   kernels->row.scan_lanes = scan_row_lanes;
@@ -53,11 +57,8 @@ void PGC_SET_LOOPS(PGC_OPERATOR, PGC_TYPE, PGC_READS, PGC_ISA)(pgc_kernels *kern
 #ifndef PGC_LOOPS_ARE_ELSEWHERE
   if (SCANS_BY_WINDOWS) kernels->row.scan = scan_by_windows;
   kernels->row.fold = kernels->row.total = fold_row;
-  kernels->row.fold_segments = fold_row_segments;
-  kernels->columns = (pgc_loops){.fold = fold_columns,
-                                 .total = total_columns,
-                                 .scan = scan_columns,
-                                 .scan_segments = scan_column_segments,
-                                 .extend = walk_columns};
+  if (HAS_TRAIT(PGC_EXACT)) kernels->fold_range = fold_serially;
+  kernels->extend = walk_columns;
+  kernels->sweep = sweep_columns;
 #endif
 }

@@ -2,11 +2,11 @@
 // where `running` is the serial sum within the block. A complex number is two columns.
 #include "cpu/simd/running.h"
 
-PGC_INLINE octet load_sums(const void *sums, int64_t column, int64_t count) {
+PGC_INLINE f64x8 load_sums(const void *sums, int64_t column, int64_t count) {
   return load_some((const char *)((const double *)sums + column), PGC_F64, count);
 }
 
-PGC_INLINE void store_sums(void *sums, int64_t column, octet x, int64_t count) {
+PGC_INLINE void store_sums(void *sums, int64_t column, f64x8 x, int64_t count) {
   store_some((char *)((double *)sums + column), PGC_F64, x, count);
 }
 
@@ -26,8 +26,8 @@ PGC_INLINE int64_t walk_down(const pgc_block *b, pass p, int64_t begin, int64_t 
                              int64_t count, int64_t start) {
   const int64_t left = column * pgc_size_of(p.type);
   const int64_t ahead = (end - begin) * b->in_pitch[0];
-  octet sum = load_sums(p.sums, column, count);
-  const octet carry = p.kind == SCAN ? load_sums(p.carry, column, count) : sum;
+  f64x8 sum = load_sums(p.sums, column, count);
+  const f64x8 carry = p.kind == SCAN ? load_sums(p.carry, column, count) : sum;
   for (int64_t row = begin; row < end; row++) {
     const char *in = b->in[0] + row * b->in_pitch[0] + left;
     __builtin_prefetch(in + ahead, 0, 2);
@@ -54,8 +54,8 @@ PGC_INLINE int64_t add_band(const pgc_block *b, pass p, int64_t begin) {
   const char *in = b->in[0] + begin * pitch;
   int64_t c = 0;
   for (; c + 16 <= b->columns; c += 16, in += 16 * size) {
-    octet left = load_sums(p.sums, c, 8), right = load_sums(p.sums, c + 8, 8);
-    EACH_OCTET(row, PGC_BAND_ROWS) {
+    f64x8 left = load_sums(p.sums, c, 8), right = load_sums(p.sums, c + 8, 8);
+    UNROLLED(row, PGC_BAND_ROWS) {
       __builtin_prefetch(in + (row + PGC_BAND_ROWS) * pitch, 0, 2);
       left = add(left, load(in + row * pitch, p.type));
       right = add(right, load(in + row * pitch + 8 * size, p.type));
@@ -93,7 +93,7 @@ static void fold(const pgc_block *b, void *total, total_function *add_up) {
 PGC_INLINE void fold_segment(const pgc_block *b, const char *in, int64_t rows, const char *start,
                              char *out, int64_t column, int64_t count, pgc_type type) {
   const int64_t left = column * pgc_size_of(type);
-  octet sum = b->has_initial ? load_sums(start, column, count) : splat(rows ? -0.0 : 0);
+  f64x8 sum = b->has_initial ? load_sums(start, column, count) : splat(rows ? -0.0 : 0);
   if (rows >= PGC_BAND_ROWS * 2) {
     sum = add(sum, load_sums(b->spare, column, count));
   } else {
@@ -122,7 +122,7 @@ PGC_INLINE void fold_segments(const pgc_block *block, const int64_t *offsets, in
   }
 }
 
-// Two columns, which are dense here, would leave most of an octet idle.
+// Two columns, which are dense here, would leave most of a vector idle.
 PGC_INLINE void total(const pgc_block *b, double *sums, pgc_type type) {
   if (b->columns == 2)
     running_total(b, sums, type, 2);

@@ -1,7 +1,7 @@
 // Reductions by the product of float32 and float64. ops/prod.h checks the range after every step,
 // with a branch. These loops multiply many numbers blindly, and note how near the products came to
 // the ends of the range. In the rare case that they came too near, the general loop starts again.
-#include "cpu/simd/octet.h"
+#include "cpu/simd/f64x8.h"
 
 // The accumulator of ops/prod.h.
 typedef struct {
@@ -10,22 +10,22 @@ typedef struct {
 } scaled_product;
 
 typedef struct {
-  octet product, least, most;
+  f64x8 product, least, most;
 } partial;
 
 PGC_INLINE partial no_factors(void) { return (partial){splat(1), splat(1), splat(1)}; }
 
 // A NaN slips past both bounds, and is then the right product.
-PGC_INLINE partial times(partial p, octet factors) {
+PGC_INLINE partial times(partial p, f64x8 factors) {
   p.product = multiply(p.product, factors);
-  const octet size = magnitude(p.product);
+  const f64x8 size = magnitude(p.product);
   return (partial){p.product, if_less(size, p.least, size, p.least),
                    if_less(p.most, size, size, p.most)};
 }
 
 // The range in which an accumulator needs no scale.
 PGC_INLINE bool stayed_in_range(partial p) {
-  return !(less_lanes(p.least, splat(0x1p-500)) | less_lanes(splat(0x1p500), p.most));
+  return !(less_slots(p.least, splat(0x1p-500)) | less_slots(splat(0x1p500), p.most));
 }
 
 PGC_INLINE bool multiply_row(const pgc_block *b, void *result, pgc_type type) {

@@ -1,4 +1,4 @@
-// Linear recurrences of float32 and float64. This is ops/recurrence.h, on octets.
+// Linear recurrences of float32 and float64. This is ops/recurrence.h, on vectors.
 #include <float.h>
 #include <stddef.h>
 
@@ -12,26 +12,26 @@ typedef struct {
 
 // The maps h -> decay * h + offset.
 typedef struct {
-  octet decay, offset;
+  f64x8 decay, offset;
 } maps;
 
-// In the given lanes, the later map applied to `state`; in the others, its offset. Care is needed
+// In the given slots, the later map applied to `state`; in the others, its offset. Care is needed
 // only where the result would otherwise not be finite: a state of zero under an infinite decay.
-PGC_INLINE octet apply(unsigned lanes, octet state, maps later, bool careful) {
-  const octet zero = splat(0), nothing = splat(-0.0);
-  octet kept = if_equal(later.decay, zero, nothing, multiply(later.decay, state));
+PGC_INLINE f64x8 apply(unsigned slots, f64x8 state, maps later, bool careful) {
+  const f64x8 zero = splat(0), nothing = splat(-0.0);
+  f64x8 kept = if_equal(later.decay, zero, nothing, multiply(later.decay, state));
   if (careful)
     kept = if_equal(state, zero, if_equal(magnitude(later.decay), splat(INFINITY), nothing, kept),
                     kept);
-  return add_in(lanes, kept, later.offset);
+  return add_in(slots, kept, later.offset);
 }
 
-PGC_INLINE maps compose(unsigned lanes, maps earlier, maps later, bool careful) {
-  const octet zero = splat(0);
-  octet product = multiply(earlier.decay, later.decay);
+PGC_INLINE maps compose(unsigned slots, maps earlier, maps later, bool careful) {
+  const f64x8 zero = splat(0);
+  f64x8 product = multiply(earlier.decay, later.decay);
   if (careful)
     product = if_equal(earlier.decay, zero, zero, if_equal(later.decay, zero, zero, product));
-  return (maps){choose(lanes, product, later.decay), apply(lanes, earlier.offset, later, careful)};
+  return (maps){choose(slots, product, later.decay), apply(slots, earlier.offset, later, careful)};
 }
 
 PGC_INLINE maps compose_halves(maps m, int span, bool careful) {
@@ -43,14 +43,14 @@ PGC_INLINE maps scan_maps(maps m, bool careful) {
   return compose_halves(compose_halves(compose_halves(m, 2, careful), 4, careful), 8, careful);
 }
 
-__attribute__((noinline, cold)) static octet advance_carefully(octet decay, octet offset,
-                                                               octet state) {
-  return apply(ALL_LANES, state, scan_maps((maps){decay, offset}, true), true);
+__attribute__((noinline, cold)) static f64x8 advance_carefully(f64x8 decay, f64x8 offset,
+                                                               f64x8 state) {
+  return apply(ALL_SLOTS, state, scan_maps((maps){decay, offset}, true), true);
 }
 
-// The values after each of an octet of rows, from the state before it in every lane.
-PGC_INLINE octet advance(maps m, octet state) {
-  const octet quick = apply(ALL_LANES, state, scan_maps(m, false), false);
+// The values after each of a vector of rows, from the state before it in every slot.
+PGC_INLINE f64x8 advance(maps m, f64x8 state) {
+  const f64x8 quick = apply(ALL_SLOTS, state, scan_maps(m, false), false);
   return all_finite(quick) ? quick : advance_carefully(m.decay, m.offset, state);
 }
 
@@ -58,23 +58,23 @@ PGC_INLINE octet advance(maps m, octet state) {
 PGC_INLINE maps load_rows(const pgc_block *b, int64_t row, int64_t count, pgc_type type) {
   const char *in = b->in[0] + row * pgc_size_of(type), *decay = b->in[1] + row * b->in_pitch[1];
   __builtin_prefetch(in + PGC_PREFETCH_BYTES);
-  const octet decays =
+  const f64x8 decays =
       b->in_pitch[1] ? load_some(decay, PGC_F64, count) : splat(*(const double *)decay);
-  return (maps){choose(first_lanes(count), decays, splat(1)), load_padded(in, type, count, -0.0)};
+  return (maps){choose(first_slots(count), decays, splat(1)), load_padded(in, type, count, -0.0)};
 }
 
-// A decay that is constant and not zero has the same powers in every octet. Returns the rows done:
-// it stops short of the first octet with a result that is not finite.
-PGC_INLINE int64_t scan_steadily(const pgc_block *b, octet *state, pgc_type type) {
+// A decay that is constant and not zero has the same powers in every vector. Returns the rows done:
+// it stops short of the first vector with a result that is not finite.
+PGC_INLINE int64_t scan_steadily(const pgc_block *b, f64x8 *state, pgc_type type) {
   const int64_t size = pgc_size_of(type);
   const maps one = {splat(*(const double *)b->in[1]), splat(0)};
   const maps two = compose_halves(one, 2, false), four = compose_halves(two, 4, false);
-  const octet powers = compose_halves(four, 8, false).decay;
+  const f64x8 powers = compose_halves(four, 8, false).decay;
   int64_t row = 0;
   for (; row + 8 <= b->rows; row += 8) {
     __builtin_prefetch(b->in[0] + row * size + PGC_PREFETCH_BYTES);
     __builtin_prefetch(b->out[0] + row * size + PGC_PREFETCH_BYTES);
-    octet h = load(b->in[0] + row * size, type);
+    f64x8 h = load(b->in[0] + row * size, type);
     h = add_in(right_halves(2), multiply(one.decay, from_left_half(h, 2)), h);
     h = add_in(right_halves(4), multiply(two.decay, from_left_half(h, 4)), h);
     h = add_in(right_halves(8), multiply(four.decay, from_left_half(h, 8)), h);
@@ -91,12 +91,12 @@ static bool is_steady(const pgc_block *b) {
 }
 
 // A head becomes the constant map to its own first value. `reader` is NULL if there are none.
-PGC_INLINE octet row_step(const pgc_block *b, head_reader *reader, int64_t row, int64_t count,
-                          octet state, pgc_type type) {
+PGC_INLINE f64x8 row_step(const pgc_block *b, head_reader *reader, int64_t row, int64_t count,
+                          f64x8 state, pgc_type type) {
   maps m = load_rows(b, row, count, type);
   if (reader) {
-    const unsigned heads = head_lanes(reader, row, count);
-    m.offset = apply(heads, start_lanes(reader, row), m, true);
+    const unsigned heads = head_slots(reader, row, count);
+    m.offset = apply(heads, start_slots(reader, row), m, true);
     m.decay = choose(heads, splat(0), m.decay);
   }
   state = advance(m, state);
@@ -108,7 +108,7 @@ PGC_INLINE octet row_step(const pgc_block *b, head_reader *reader, int64_t row, 
 PGC_INLINE double scan_row(const pgc_block *block, head_reader *reader, double start,
                            pgc_type type) {
   const pgc_block b = *block;
-  octet state = splat(start);
+  f64x8 state = splat(start);
   int64_t row = !reader && is_steady(&b) ? scan_steadily(&b, &state, type) : 0;
   for (; row + 8 <= b.rows; row += 8) state = row_step(&b, reader, row, 8, state, type);
   if (row < b.rows) state = row_step(&b, reader, row, b.rows - row, state, type);
@@ -117,7 +117,7 @@ PGC_INLINE double scan_row(const pgc_block *block, head_reader *reader, double s
 
 PGC_INLINE void scan_row_segments(const pgc_block *b, const uint8_t *heads, pgc_starts starts,
                                   pgc_type type) {
-  _Alignas(64) double room[STRETCH];
+  _Alignas(64) double room[START_BATCH];
   starts.data += offsetof(affine_map, offset);
   head_reader reader = read_heads(heads, b->rows, starts, room);
   scan_row(b, &reader, 0, type);
@@ -129,27 +129,27 @@ PGC_INLINE maps flush_decay(maps m) {
   return m;
 }
 
-// With a constant decay, every 32nd row makes a recurrence of its own, with no work across lanes.
+// With a constant decay, every 32nd row makes a recurrence of its own, with no work across slots.
 // Their results then stand for the last 32 rows, with zeros before them.
 PGC_INLINE maps total_steadily(const pgc_block *b, int64_t rounds, pgc_type type) {
   const maps one = {splat(*(const double *)b->in[1]), splat(0)};
-  const octet eighth = splat_last(scan_maps(one, false).decay),
+  const f64x8 eighth = splat_last(scan_maps(one, false).decay),
               sixteenth = multiply(eighth, eighth);
-  const octet leap = flush_decay((maps){multiply(sixteenth, sixteenth), one.offset}).decay;
+  const f64x8 leap = flush_decay((maps){multiply(sixteenth, sixteenth), one.offset}).decay;
   const int64_t step = 8 * pgc_size_of(type);
-  octet part[4] = {0};
+  f64x8 part[4] = {0};
   for (const char *in = b->in[0]; in < b->in[0] + 4 * step * rounds; in += 4 * step) {
     prefetch_after(in, 4 * step);
-    EACH_OCTET(k, 4) part[k] = add(multiply(leap, part[k]), load(in + k * step, type));
+    UNROLLED(k, 4) part[k] = add(multiply(leap, part[k]), load(in + k * step, type));
   }
   maps all = {splat(1), splat(-0.0)};
   for (int k = 0; k < 4; k++)
-    all = compose(ALL_LANES, all, scan_maps((maps){one.decay, part[k]}, false), false);
+    all = compose(ALL_SLOTS, all, scan_maps((maps){one.decay, part[k]}, false), false);
   all.decay = splat(pow(first_of(leap), (double)rounds));
   return all;
 }
 
-// Only the last lane of `all` means anything. What is not finite is left to the general kernel.
+// Only the last slot of `all` means anything. What is not finite is left to the general kernel.
 PGC_INLINE void total_row(const pgc_block *block, affine_map *total, pgc_type type) {
   const pgc_block b = *block;
   maps all = {splat(1), splat(-0.0)};
@@ -157,8 +157,8 @@ PGC_INLINE void total_row(const pgc_block *block, affine_map *total, pgc_type ty
   if (row) all = total_steadily(&b, row / 32, type);
   for (; row + 8 <= b.rows; row += 8)
     all =
-        flush_decay(compose(ALL_LANES, all, scan_maps(load_rows(&b, row, 8, type), false), false));
-  all = compose(ALL_LANES, all, scan_maps(load_rows(&b, row, b.rows - row, type), false), false);
+        flush_decay(compose(ALL_SLOTS, all, scan_maps(load_rows(&b, row, 8, type), false), false));
+  all = compose(ALL_SLOTS, all, scan_maps(load_rows(&b, row, b.rows - row, type), false), false);
   *total = (affine_map){first_of(splat_last(all.decay)), first_of(splat_last(all.offset))};
 }
 
@@ -169,8 +169,8 @@ DEFINE_SHUFFLE(interleave_backs, 0x4c5d6e7f)
 PGC_INLINE maps load_maps(const void *accumulators, int64_t column, int64_t count) {
   const char *at = (const char *)((const affine_map *)accumulators + column);
   const int64_t front = pgc_least(2 * count, 8);
-  const octet a = load_some(at, PGC_F64, front), b = load_some(at + 64, PGC_F64, 2 * count - front);
-  return (maps){even_lanes(a, b), odd_lanes(a, b)};
+  const f64x8 a = load_some(at, PGC_F64, front), b = load_some(at + 64, PGC_F64, 2 * count - front);
+  return (maps){even_slots(a, b), odd_slots(a, b)};
 }
 
 PGC_INLINE void store_maps(void *accumulators, int64_t column, maps m, int64_t count) {
@@ -180,7 +180,7 @@ PGC_INLINE void store_maps(void *accumulators, int64_t column, maps m, int64_t c
   store_some(at + 64, PGC_F64, interleave_backs(m.decay, m.offset), 2 * count - front);
 }
 
-// Takes a band of rows of one octet of columns into `acc`. A scan needs no product of decays.
+// Takes a band of rows of one vector of columns into `acc`. A scan needs no product of decays.
 PGC_INLINE void walk_down(const pgc_block *b, int64_t begin, int64_t end, int64_t column,
                           int64_t count, void *acc, bool scans, pgc_type type) {
   const int64_t left = column * pgc_size_of(type), ahead = (end - begin) * b->in_pitch[0];
@@ -191,10 +191,10 @@ PGC_INLINE void walk_down(const pgc_block *b, int64_t begin, int64_t end, int64_
     const maps m = {load_some(b->in[1] + row * b->in_pitch[1] + 8 * column, PGC_F64, count),
                     load_some(in, type, count)};
     if (scans) {
-      all.offset = apply(ALL_LANES, all.offset, m, true);
+      all.offset = apply(ALL_SLOTS, all.offset, m, true);
       store_some(b->out[0] + row * b->out_pitch[0] + left, type, all.offset, count);
     } else {
-      all = flush_decay(compose(ALL_LANES, all, m, true));
+      all = flush_decay(compose(ALL_SLOTS, all, m, true));
     }
   }
   store_maps(acc, column, all, count);
@@ -250,7 +250,7 @@ DEFINE(f64, PGC_F64)
 
 // These loops do not skip NaN, and leave the reduction of segments to the general ones.
 static void replace(pgc_loops *loops, pgc_loops own) {
-  own.fold = own.total, own.fold_segments = loops->fold_segments, own.extend = loops->extend;
+  own.fold = own.total, own.fold_segments = loops->fold_segments;
   *loops = own;
 }
 

@@ -4,16 +4,16 @@
 #include "cpu/simd/heads.h"
 #include "cpu/simd/running.h"
 
-// A lane takes nothing in from before a head. `cut` marks the lanes with a head at or before them
-// in their span. Returns the octet's last value in every lane.
-PGC_INLINE octet segments_step(const pgc_block *b, head_reader *reader, int64_t row, int64_t count,
-                               octet running, pgc_type type) {
+// A slot takes nothing in from before a head. `cut` marks the slots with a head at or before them
+// in their span. Returns the vector's last value in every slot.
+PGC_INLINE f64x8 segments_step(const pgc_block *b, head_reader *reader, int64_t row, int64_t count,
+                               f64x8 running, pgc_type type) {
   const int64_t at = row * pgc_size_of(type);
   __builtin_prefetch(b->in[0] + at + PGC_PREFETCH_BYTES);
   __builtin_prefetch(b->out[0] + at + PGC_PREFETCH_BYTES);
-  const unsigned heads = head_lanes(reader, row, count);
-  const octet starts = start_lanes(reader, row);
-  octet x = add_in(heads, starts, load_some(b->in[0] + at, type, count));
+  const unsigned heads = head_slots(reader, row, count);
+  const f64x8 starts = start_slots(reader, row);
+  f64x8 x = add_in(heads, starts, load_some(b->in[0] + at, type, count));
   unsigned cut = heads;
   x = add_in(right_halves(2) & ~cut, from_left_half(x, 2), x);
   cut |= (cut & 0x55) << 1;
@@ -28,18 +28,18 @@ PGC_INLINE octet segments_step(const pgc_block *b, head_reader *reader, int64_t 
 PGC_INLINE void scan_segments(const pgc_block *block, const uint8_t *heads, pgc_starts starts,
                               pgc_type type) {
   const pgc_block b = *block;
-  _Alignas(64) double room[STRETCH];
+  _Alignas(64) double room[START_BATCH];
   head_reader reader = read_heads(heads, b.rows, starts, room);
-  octet running = splat(0);
+  f64x8 running = splat(0);
   int64_t row = 0;
   for (; row + 8 <= b.rows; row += 8) running = segments_step(&b, &reader, row, 8, running, type);
   if (row < b.rows) segments_step(&b, &reader, row, b.rows - row, running, type);
 }
 
 // A leaf of the pairwise sum, in 32 interleaved parts.
-PGC_INLINE octet fold_leaf(const char *in, int64_t count, pgc_type type) {
+PGC_INLINE f64x8 fold_leaf(const char *in, int64_t count, pgc_type type) {
   const int64_t size = pgc_size_of(type);
-  octet a = splat(-0.0), b = a, c = a, d = a;
+  f64x8 a = splat(-0.0), b = a, c = a, d = a;
   for (; count >= 32; count -= 32, in += 32 * size) {
     prefetch_after(in, 32 * size);
     a = add(a, load(in, type));
@@ -52,46 +52,46 @@ PGC_INLINE octet fold_leaf(const char *in, int64_t count, pgc_type type) {
 }
 
 // Leaves eight partial sums in `sums`.
-typedef void fold_function(const char *in, int64_t count, octet *sums);
+typedef void fold_function(const char *in, int64_t count, f64x8 *sums);
 
-PGC_INLINE void fold(const char *in, int64_t count, octet *sums, pgc_type type,
+PGC_INLINE void fold(const char *in, int64_t count, f64x8 *sums, pgc_type type,
                      fold_function *recurse) {
   if (count <= 32 * PGC_SERIAL_ROWS) {
     *sums = fold_leaf(in, count, type);
     return;
   }
   const int64_t half = count / 64 * 32;
-  octet later;
+  f64x8 later;
   recurse(in, half, sums);
   recurse(in + half * pgc_size_of(type), count - half, &later);
   *sums = add(*sums, later);
 }
 
-PGC_INLINE octet load_starts(pgc_starts starts, int64_t first, int64_t count) {
+PGC_INLINE f64x8 load_starts(pgc_starts starts, int64_t first, int64_t count) {
   if (starts.pitch) return load_some(starts.data + first * starts.pitch, PGC_F64, count);
   return splat(*(const double *)starts.data);
 }
 
-static void finish_sums(const octet *sums, const int64_t *offsets, int64_t count, pgc_starts starts,
-                        bool has_initial, octet *results) {
+static void finish_sums(const f64x8 *sums, const int64_t *offsets, int64_t count, pgc_starts starts,
+                        bool has_initial, f64x8 *results) {
   *results = add(load_starts(starts, 0, count), add_across(sums));
   // Only an empty segment's -0.0 needs changing, so lengths are looked at only where there is a
   // zero.
   unsigned empty =
-      has_initial ? 0 : less_lanes(magnitude(*results), splat(DBL_MIN)) & first_lanes(count);
+      has_initial ? 0 : less_slots(magnitude(*results), splat(DBL_MIN)) & first_slots(count);
   if (!empty) return;
   for (int64_t i = 0; i < count; i++) empty &= ~((unsigned)(offsets[i] != offsets[i + 1]) << i);
   *results = choose(empty, splat(0), *results);
 }
 
-// Segments all of 2 or all of 4 elements fill octets as they lie. Returns how many were done.
+// Segments all of 2 or all of 4 elements fill vectors as they lie. Returns how many were done.
 PGC_INLINE int64_t fold_even_segments(const pgc_block *b, int64_t length, int64_t count,
                                       pgc_starts starts, pgc_type type) {
   const int64_t step = 8 * pgc_size_of(type);
   for (int64_t i = 0; i < count / 8; i++) {
     const char *in = b->in[0] + i * length * step;
     prefetch_after(in, 4 * step);
-    octet sums = add_pairs(load(in, type), load(in + step, type));
+    f64x8 sums = add_pairs(load(in, type), load(in + step, type));
     if (length == 4)
       sums = add_pairs(sums, add_pairs(load(in + 2 * step, type), load(in + 3 * step, type)));
     store_results(b, b->out[0], 8 * i, type, add(load_starts(starts, 8 * i, 8), sums), 8);
@@ -99,7 +99,7 @@ PGC_INLINE int64_t fold_even_segments(const pgc_block *b, int64_t length, int64_
   return count / 8 * 8;
 }
 
-// Eight segments are summed across their lanes together. Up to two octets of one are read without
+// Eight segments are summed across their slots together. Up to two vectors of one are read without
 // a branch on its length, which irregular lengths would mispredict.
 PGC_INLINE void fold_segments(const pgc_block *block, const int64_t *offsets, int64_t count,
                               pgc_starts starts, pgc_type type, fold_function *fold_long) {
@@ -110,7 +110,7 @@ PGC_INLINE void fold_segments(const pgc_block *block, const int64_t *offsets, in
     any |= offsets[s + 1] - offsets[s], all &= offsets[s + 1] - offsets[s];
   const bool even = any == all && (any == 2 || any == 4);
   int64_t first = even ? fold_even_segments(&b, any, count, starts, type) : 0;
-  octet sums[8] = {0}, results;
+  f64x8 sums[8] = {0}, results;
   for (; first < count; first += 8) {
     const int64_t batch = pgc_least(8, count - first);
     for (int64_t s = 0; s < batch; s++) {
@@ -134,13 +134,13 @@ PGC_INLINE void fold_segments(const pgc_block *block, const int64_t *offsets, in
 
 #define DEFINE(E, T)                                                                           \
   __attribute__((noinline)) static void fold_range_##E(const char *in, int64_t count,          \
-                                                       octet *sums) {                          \
+                                                       f64x8 *sums) {                          \
     fold(in, count, sums, T, fold_range_##E);                                                  \
   }                                                                                            \
   static void fold_##E(const pgc_block *b, void *total) {                                      \
-    octet sums;                                                                                \
+    f64x8 sums;                                                                                \
     fold_range_##E(b->in[0], b->rows, &sums);                                                  \
-    *(double *)total = first_of(splat_last(scan_octet(sums, 1)));                              \
+    *(double *)total = first_of(splat_last(scan_vector(sums, 1)));                             \
   }                                                                                            \
   static void total_##E(const pgc_block *b, void *total) { running_total(b, total, T, 1); }    \
   static void scan_##E(const pgc_block *b, void *carry) { running_scan(b, carry, T, 1); }      \
@@ -155,9 +155,9 @@ REAL_TYPES(DEFINE)
 
 // Complex numbers are twice as many reals, so the even sums are of real parts and the odd ones of
 // imaginary parts. Every pair of the result is the total.
-PGC_INLINE octet fold_complex(const char *in, int64_t count, pgc_type part,
+PGC_INLINE f64x8 fold_complex(const char *in, int64_t count, pgc_type part,
                               fold_function *fold_long) {
-  octet sums;
+  f64x8 sums;
   if (count <= 4)
     sums = load_padded(in, part, 2 * count, -0.0);
   else
@@ -172,7 +172,7 @@ PGC_INLINE void fold_complex_segments(const pgc_block *b, const int64_t *offsets
     const int64_t length = offsets[s + 1] - offsets[s];
     const char *in = b->in[0] + (offsets[s] - offsets[0]) * b->in_pitch[0];
     __builtin_prefetch(in + PGC_PREFETCH_BYTES);
-    const octet start = length == 0 && !b->has_initial
+    const f64x8 start = length == 0 && !b->has_initial
                             ? splat(0)
                             : load_some(starts.data + s * starts.pitch, PGC_F64, 2);
     store_results(b, b->out[0], 2 * s, part, add(start, fold_complex(in, length, part, fold_long)),

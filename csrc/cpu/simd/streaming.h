@@ -3,7 +3,7 @@
 #ifndef PGC_CPU_SIMD_STREAMING_H
 #define PGC_CPU_SIMD_STREAMING_H
 
-#include "cpu/simd/octet.h"
+#include "cpu/simd/f64x8.h"
 
 #ifdef __AVX2__
 
@@ -17,7 +17,7 @@ PGC_INLINE void stream_8_floats(char *at, __m256 x) {
   _mm_stream_ps((float *)at + 4, _mm256_extractf128_ps(x, 1));
 }
 
-PGC_INLINE void stream(char *at, pgc_type type, octet x) {
+PGC_INLINE void stream(char *at, pgc_type type, f64x8 x) {
 #ifdef __AVX512F__
   if (type == PGC_F32) {
     stream_8_floats(at, _mm512_cvtpd_ps(x.part[0]));
@@ -42,7 +42,7 @@ PGC_INLINE void end_streaming(void) { _mm_sfence(); }
 PGC_INLINE bool can_stream(const char *out, pgc_type type, int64_t count) {
   return (void)out, (void)type, (void)count, false;
 }
-PGC_INLINE void stream(char *at, pgc_type type, octet x) { store_some(at, type, x, 8); }
+PGC_INLINE void stream(char *at, pgc_type type, f64x8 x) { store_some(at, type, x, 8); }
 PGC_INLINE void end_streaming(void) {}
 
 #endif

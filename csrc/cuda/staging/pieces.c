@@ -73,8 +73,8 @@ static int64_t choose_width(const pgc_cutting *cutting) {
                        bytes_per(cutting, PGC_PER_LANE, 1);
   const int64_t widest = pgc_most(whole, pgc_least(WIDEST_CHAIN, ROOM / (8 * each)));
   if (columns <= widest) return columns;
-  const int64_t even = pgc_pieces(columns, pgc_pieces(columns, widest));
-  return pgc_least(widest, pgc_pieces(even, 64) * 64);  // rows that start on a cache line
+  const int64_t even = pgc_ceil_div(columns, pgc_ceil_div(columns, widest));
+  return pgc_least(widest, pgc_ceil_div(even, 64) * 64);  // rows that start on a cache line
 }
 
 // A lane is laid out as a line of bytes: each segment's own, then its rows'. A piece takes what
@@ -88,7 +88,7 @@ static void choose_steps(pgc_cutting *cutting) {
   // A piece may also hold a segment that starts before its step, and what overhangs the end.
   cutting->step_bytes = segment ? room - 2 * segment - row : room / row * row;
   const int64_t line = cutting->job->along.size * row + counted_segments(cutting) * segment;
-  cutting->steps = pgc_pieces(line, cutting->step_bytes);
+  cutting->steps = pgc_ceil_div(line, cutting->step_bytes);
 }
 
 void pgc_cut(const pgc_job *job, pgc_cutting *cutting) {
@@ -99,20 +99,21 @@ void pgc_cut(const pgc_job *job, pgc_cutting *cutting) {
                                                          : 1;
   if (results == 0 || job->outer.size == 0 || job->inner.size == 0) return;
   cutting->width = choose_width(cutting);
-  cutting->strips = pgc_pieces(job->inner.size, cutting->width);
+  cutting->strips = pgc_ceil_div(job->inner.size, cutting->width);
   const int64_t whole = whole_bytes(cutting, cutting->width);
   if (whole > ROOM) {
     choose_steps(cutting);
   } else {
     cutting->outers = ROOM / whole;
   }
-  cutting->count = pgc_pieces(job->outer.size, cutting->outers) * cutting->strips * cutting->steps;
+  cutting->count =
+      pgc_ceil_div(job->outer.size, cutting->outers) * cutting->strips * cutting->steps;
 }
 
 static cut cut_among_offsets(const pgc_cutting *cutting, int64_t position) {
   const pgc_segments *segments = &cutting->job->segments;
   int64_t last = 0;  // the last segment that starts before `position`
-  int64_t past = pgc_least(segments->count, pgc_pieces(position, cutting->segment_bytes));
+  int64_t past = pgc_least(segments->count, pgc_ceil_div(position, cutting->segment_bytes));
   while (past - last > 1) {
     const int64_t middle = last + (past - last) / 2;
     int64_t row;
@@ -123,7 +124,7 @@ static cut cut_among_offsets(const pgc_cutting *cutting, int64_t position) {
   int64_t bounds[2];
   pgc_read_offsets(segments, last, 2, bounds);
   const int64_t among_rows = pgc_most(0, position - (last + 1) * cutting->segment_bytes);
-  const int64_t row = pgc_pieces(among_rows, cutting->row_bytes);
+  const int64_t row = pgc_ceil_div(among_rows, cutting->row_bytes);
   if (row >= bounds[1] || bounds[0] == bounds[1]) return (cut){bounds[1], last + 1, false};
   // A segment with no row before the cut is left to the next piece.
   return row <= bounds[0] ? (cut){bounds[0], last, false} : (cut){row, last + 1, true};

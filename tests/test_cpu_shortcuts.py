@@ -1,0 +1,77 @@
+"""Shapes and values on which the CPU leaves its usual loops for quicker ones."""
+
+import math
+from fractions import Fraction
+
+import awkward
+import numpy as np
+import pytest
+from routes import INSTRUCTION_SETS, Route
+
+from pygpucoll import _core
+
+
+@pytest.fixture(params=INSTRUCTION_SETS)
+def cpu(request):
+    if not _core.use_instruction_set(request.param):
+        pytest.skip(f"this CPU has no {request.param}")
+    yield Route(request.param, "cpu")
+    any(map(_core.use_instruction_set, INSTRUCTION_SETS))
+
+
+PAIRS = [("sum", "float32"), ("sum", "int8"), ("max", "float16"), ("prod", "float64")]
+
+
+@pytest.mark.parametrize(("op", "dtype"), [*PAIRS, ("sum", "complex64")])
+@pytest.mark.parametrize(
+    ("shape", "axes"),
+    [((20, 9, 50), (0, 2)), ((13, 70, 2), (0, 2)), ((3, 14, 5, 33), (1, 3)), ((40, 2, 3), (0, 2))],
+)
+def test_reductions_in_two_stages(cpu, op, dtype, shape, axes):
+    a = awkward.values(op, dtype, shape)
+    initial = awkward.values(op, dtype, np.delete(shape, axes).tolist(), seed=1)
+    cpu.check("reduce", a, op, axis=axes)
+    cpu.check("reduce", a, op, axis=axes, initial=initial)
+    if a.dtype.kind in "fc":
+        cpu.check("reduce", awkward.with_nans(a, 50), op, axis=axes, ignore_nan=True)
+
+
+@pytest.mark.parametrize(("op", "dtype"), PAIRS)
+def test_long_runs_with_gaps_between_them(cpu, op, dtype):
+    a = awkward.values(op, dtype, (45, 3, 3_201))[:, :, 1:]
+    for axes in (None, 2, (0, 2)):
+        cpu.check("reduce", a, op, axis=axes)
+    cpu.check("reduce", a[:, :2].transpose(2, 0, 1), op, axis=(1, 2))
+    cpu.check("segmented_reduce", a[:4], op, axis=2, lengths=awkward.lengths("gappy", 3_200))
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint16"])
+def test_narrow_sums_into_32_bits_wrap(cpu, dtype):
+    a = np.full(70_000, np.iinfo(dtype).max if dtype != "bool" else 1, dtype)
+    cpu.check("reduce", a, dtype="int32")
+    cpu.check("reduce", a, dtype="int32", out=np.empty((), np.int64))
+    cpu.check("reduce", a.reshape(-1, 7)[:, ::-1], axis=0, dtype="uint32")
+
+
+@pytest.mark.parametrize("at", [0, 63, 64, 70_000, 199_999])
+def test_a_truth_value_that_settles_the_result(cpu, at):
+    a = np.arange(200_000) == at
+    for op in ("or", "and", "xor", "min", "max"):
+        cpu.check("reduce", a, op)
+        cpu.check("reduce", ~a, op)
+
+
+@pytest.mark.parametrize("columns", [1, 11])
+@pytest.mark.parametrize(("dtype", "power"), [("float32", 100), ("float64", 900)])
+def test_products_that_leave_the_range_and_come_back(cpu, dtype, power, columns):
+    for first in (power, -power):
+        lane = np.repeat([2.0**first, 3, 2.0**-first], [400, 5, 400]).astype(dtype)
+        expected = math.prod(map(Fraction, lane.tolist()))
+        a = np.repeat(lane[:, np.newaxis], columns, axis=1)
+        assert cpu.reduce(a, "prod", axis=0).tolist() == [expected] * columns
+
+
+@pytest.mark.parametrize("columns", range(2, 9))
+def test_scans_of_a_few_columns(cpu, columns):
+    for op, dtype in [("sum", "int16"), ("min", "float32"), ("xor", "uint8")]:
+        cpu.check("inclusive_scan", awkward.values(op, dtype, (700, columns)), op, axis=0)
