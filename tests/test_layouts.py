@@ -6,6 +6,8 @@ import pytest
 from reference import assert_equal
 from routes import sized
 
+import pygpucoll
+
 FLAT = sized(40_009, 3_001)
 BOX = sized((13, 211, 19), (5, 31, 7))
 
@@ -100,3 +102,10 @@ def test_layouts_across_threads_and_pieces(device_route, layout):
     for axis in (0, 1):
         assert np.array_equal(device_route.inclusive_sum(a, axis=axis, out=out), a.cumsum(axis))
         assert_equal(device_route.reduce(a, axis=axis), values.sum(axis))
+
+
+@pytest.mark.parametrize("step", [-1, 2])
+def test_threads_share_a_long_lane_that_is_not_dense(step, monkeypatch):
+    monkeypatch.setenv("PYGPUCOLL_NUM_THREADS", "2")
+    a = awkward.values("sum", "int64", 1_400_001)[::step]
+    np.testing.assert_array_equal(pygpucoll.inclusive_sum(a, device="cpu"), a.cumsum())

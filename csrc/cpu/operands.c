@@ -9,7 +9,11 @@ static char *find_in_place(const pgc_tiling *t, pgc_role role, pgc_rect rect, pg
   const bool narrow = role == PGC_IN && t->job->reduce && rect.columns <= PGC_NARROW_COLUMNS;
   char *found = pgc_find_rows(t->job, role, rect, type, pitch);
   const int64_t dense = rect.columns * pgc_size_of(type);
-  const bool any_pitch = !t->job->reduce && t->loops->scans_any_pitch && !t->ignores_nan;
+  // A tile that passes a carry along a relay also has its total taken, which needs dense rows.
+  const bool only_scans =
+      t->job->along.size <= t->tile_rows || (t->threads == 1 && t->kernels->scan_matches_total);
+  const bool any_pitch =
+      !t->job->reduce && only_scans && t->loops->scans_any_pitch && !t->ignores_nan;
   const bool repeats = role > PGC_IN && role < PGC_OUT && !*pitch;
   if (found && ((rect.columns > 2 && !narrow) || repeats || any_pitch || *pitch == dense))
     return found;
