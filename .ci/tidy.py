@@ -55,7 +55,7 @@ def units(folder):
 def tidy(unit):
     source, flags = unit
     # The analyzer would walk each of hundreds of instances of the same few templates or macros.
-    templated = source.endswith((".cu", "/general.c", "/convert.c")) or "/simd/" in source
+    templated = source.endswith((".cu", "/unit.c", "/convert.c")) or "/simd/" in source
     checks = ["--checks=-clang-analyzer-*"] if templated else []
     command = ["clang-tidy", "--quiet", *checks, source, "--", *flags]
     run = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)

@@ -23,6 +23,8 @@ def reduce(
     Args:
         a: Whatever `numpy.asarray` takes, or a CuPy, PyTorch, JAX, Dask or other CUDA array.
         op: "sum", "prod", "min", "max", "and", "or", "xor", "logsumexp", or the matching ufunc.
+            "argmin" and "argmax" give the position of the first extreme, or -1 for nothing. They
+            take no `initial`, and do not cast `a` to `dtype`.
         axis: The axis or axes to reduce; None for all.
         keepdims: Keep the reduced axes, with size 1.
         initial: Goes in front of each lane, and broadcasts to the result. By default the
@@ -30,7 +32,7 @@ def reduce(
         dtype: The result type. By default that of `out`, or else NumPy's choice: bool and small
             integers widen to 64 bits under "sum" and "prod".
         out: The array to write and return. It may overlap any input.
-        ignore_nan: Count NaN as the identity.
+        ignore_nan: Skip NaN, in `a` and in `initial`, before any cast.
         device: "cpu", "cuda" or "cuda:N". By default a CUDA array stays on its GPU, a host array
             of 64 MiB or more goes through the GPU if there is one, and the rest use the CPU.
         stream: For CUDA arrays, a stream or its handle. By default their library's current one.

@@ -4,6 +4,7 @@
 #include "cpu/stages.h"
 
 #include "core/roles.h"
+#include "cpu/kernels.h"
 #include "cpu/tuning.h"
 
 int64_t pgc_bytes_between_stages(const pgc_job *job) {
@@ -11,6 +12,8 @@ int64_t pgc_bytes_between_stages(const pgc_job *job) {
   if (!job->reduce || job->along.count < 2 || job->along.size == 0) return 0;
   if ((op->traits & (PGC_COMMUTATIVE | PGC_POSITIONAL)) != PGC_COMMUTATIVE || op->inputs > 1)
     return 0;
+  // Kernels on bits are far quicker than the others, but cannot pass accumulators on.
+  if (pgc_kernels_on_bits_of(op)) return 0;
   const pgc_dim *fast = &job->along.dim[job->along.count - 1];
   const int64_t size = pgc_size_of(job->operand[PGC_IN].type), slow = job->along.size / fast->size;
   // The kept axes and the fast one must together be one dense row.
