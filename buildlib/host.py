@@ -159,4 +159,4 @@ def host_units() -> list[Unit]:
     macros = lists()
     for unit in units("core/*.c", []) + units("cpu/*.c", []):
         found.append(unit._replace(flags=[macros[unit.source]]) if unit.source in macros else unit)
-    return found + loop_units() + units("python/*.c", PYTHON_FLAGS)
+    return found + loop_units() + units("python/**/*.c", PYTHON_FLAGS)

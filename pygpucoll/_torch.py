@@ -1,4 +1,4 @@
-"""PyTorch tensors. The usual ones take a shortcut past this: see csrc/python/torch.h."""
+"""PyTorch tensors. The usual ones take a shortcut past this: see csrc/python/arrays/torch.h."""
 
 import sys
 from collections.abc import Callable

@@ -2,7 +2,7 @@
 #ifndef PGC_PYTHON_CALL_H
 #define PGC_PYTHON_CALL_H
 
-#include "python/array.h"
+#include "python/arrays/array.h"
 
 #include "core/workers.h"
 

@@ -1,5 +1,5 @@
 // The steps of every call, on host and GPU arrays alike. Nothing is written until the last.
-#include "python/borrow.h"
+#include "python/arrays/borrow.h"
 #include "python/call.h"
 #include "python/listing.h"
 #include "python/streams.h"

@@ -1,10 +1,10 @@
 // The module pygpucoll._core. Its functions take the public ones' arguments by position: see
 // _core.pyi. PyArg_ParseTuple would take longer than a small scan.
 #define PGC_IMPORTS_NUMPY
+#include "python/arrays/torch.h"
 #include "python/call.h"
 #include "python/compiler.h"
 #include "python/listing.h"
-#include "python/torch.h"
 
 #include "cpu/cpu.h"
 #include "cuda/compile/compiler.h"

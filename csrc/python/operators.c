@@ -1,7 +1,7 @@
 // From `op`, `dtype`, `out` and `initial` to a plan, by NumPy's rules.
-#include "python/borrow.h"
+#include "python/arrays/borrow.h"
+#include "python/arrays/dtypes.h"
 #include "python/call.h"
-#include "python/dtypes.h"
 
 // What a ufunc means beyond its operator.
 enum { OPERATOR_BITS = 0xff, LOGICAL = 0x100, SKIPS_NAN = 0x200 };

@@ -1,9 +1,9 @@
 // The array that a call writes: `out`, or a new one from the input's own library.
-#include "python/borrow.h"
+#include "python/arrays/borrow.h"
+#include "python/arrays/dtypes.h"
+#include "python/arrays/torch.h"
 #include "python/call.h"
-#include "python/dtypes.h"
 #include "python/streams.h"
-#include "python/torch.h"
 
 #include <sys/mman.h>
 

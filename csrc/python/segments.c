@@ -1,7 +1,7 @@
 // From `offsets`, `lengths`, `flags` or `keys` to a job's segments.
-#include "python/borrow.h"
+#include "python/arrays/borrow.h"
+#include "python/arrays/dtypes.h"
 #include "python/call.h"
-#include "python/dtypes.h"
 
 #include "core/segments.h"
 

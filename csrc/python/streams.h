@@ -2,7 +2,7 @@
 #ifndef PGC_PYTHON_STREAMS_H
 #define PGC_PYTHON_STREAMS_H
 
-#include "python/array.h"
+#include "python/arrays/array.h"
 
 // Reads None, an integer handle or a library's stream object.
 bool pgc_parse_stream(PyObject *object, pgc_stream *stream);

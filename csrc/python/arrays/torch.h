@@ -3,7 +3,7 @@
 #ifndef PGC_PYTHON_TORCH_H
 #define PGC_PYTHON_TORCH_H
 
-#include "python/array.h"
+#include "python/arrays/array.h"
 
 // _core.meet_torch(Tensor, library, empty_like, increment_version, is_tracing, switches): see
 // _core.pyi

@@ -2,7 +2,7 @@
 #ifndef PGC_PYTHON_BORROW_H
 #define PGC_PYTHON_BORROW_H
 
-#include "python/array.h"
+#include "python/arrays/array.h"
 
 // `work` is the stream that the call will use, if that is known yet. Whether or not this succeeds,
 // the array must be released.

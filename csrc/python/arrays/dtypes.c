@@ -1,4 +1,4 @@
-#include "python/dtypes.h"
+#include "python/arrays/dtypes.h"
 
 pgc_type pgc_type_with(pgc_kind kind, int64_t size) {
   pgc_type type = 0;

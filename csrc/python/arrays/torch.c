@@ -1,5 +1,5 @@
-#include "python/dlpack.h"
-#include "python/torch.h"
+#include "python/arrays/dlpack.h"
+#include "python/arrays/torch.h"
 
 // The references are kept for good.
 static struct {

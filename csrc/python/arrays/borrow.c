@@ -1,8 +1,8 @@
-#include "python/borrow.h"
-#include "python/dlpack.h"
-#include "python/dtypes.h"
+#include "python/arrays/borrow.h"
+#include "python/arrays/dlpack.h"
+#include "python/arrays/dtypes.h"
+#include "python/arrays/torch.h"
 #include "python/streams.h"
-#include "python/torch.h"
 
 static bool read_numpy(PyArrayObject *source, pgc_array *array) {
   PyArray_Descr *descr = PyArray_DESCR(source);

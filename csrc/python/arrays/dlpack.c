@@ -1,6 +1,6 @@
 // The structs declare the layouts that DLPack's specification fixes.
-#include "python/dlpack.h"
-#include "python/dtypes.h"
+#include "python/arrays/dlpack.h"
+#include "python/arrays/dtypes.h"
 
 enum { DEVICE_CPU = 1, DEVICE_CUDA = 2, DEVICE_PINNED = 3, DEVICE_MANAGED = 13 };
 enum { CODE_INT = 0, CODE_UINT = 1, CODE_FLOAT = 2, CODE_BFLOAT = 4, CODE_COMPLEX, CODE_BOOL };

@@ -2,7 +2,7 @@
 #ifndef PGC_PYTHON_DLPACK_H
 #define PGC_PYTHON_DLPACK_H
 
-#include "python/array.h"
+#include "python/arrays/array.h"
 
 // Uses up the capsule. The array's `owner`, which must be set, is replaced.
 bool pgc_read_capsule(PyObject *capsule, pgc_array *array);

@@ -1,5 +1,5 @@
-#include "python/array.h"
-#include "python/dtypes.h"
+#include "python/arrays/array.h"
+#include "python/arrays/dtypes.h"
 
 #include "cuda/gpu.h"
 
