@@ -80,8 +80,9 @@ CASES = {
     "flat-reverse": ("flat_scan", (1, 5000, 1), True, None, {"exclusive": True, "reverse": True}),
     "rows": ("tile_scan", (3, 1777, 1), True, None, {}),
     "columns": ("tile_scan", (2, 301, 7), False, None, {"exclusive": True, "reverse": True}),
-    "segments": ("tile_scan", (1, sum(LENGTHS), 1), True, LENGTHS, {"reduce": True}),
-    "segments-columns": ("tile_scan", (1, sum(LENGTHS), 3), False, LENGTHS, {"reduce": True}),
+    "segments": ("tile_reduce", (1, sum(LENGTHS), 1), True, LENGTHS, {"reduce": True}),
+    "segments-columns": ("tile_reduce", (1, sum(LENGTHS), 3), False, LENGTHS, {"reduce": True}),
+    "segmented-scan": ("tile_scan", (2, sum(LENGTHS), 1), True, LENGTHS, {"reverse": True}),
     "short-scan": ("short_lanes", (2, 5, 300), True, None, {"reverse": True}),
     "short-reduce": ("short_lanes", (500, 3, 1), False, None, {"reduce": True}),
 }

@@ -91,8 +91,8 @@ class Fold:
         if earlier:
             initial, carry = None, self.merge(earlier, initial)
         along = self.axes[0], self.reverse, offset, self.exclusive, extend
-        arrays = [initial, carry, out, *_together(chunks)]
-        return _core.scan_chunk(*self.plan, self.device, *along, *arrays)
+        settings = *self.plan, self.device, *along, initial, carry, out
+        return _core.scan_chunk(*settings, *_together(chunks))
 
 
 class OpenSegment(NamedTuple):
