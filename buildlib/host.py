@@ -114,7 +114,9 @@ def builds_of(each: Instance) -> list[Loops]:
         wanted = {each.type: ["portable"], "U16": sets}
     if (each.operator, each.type) == ("sum", "U64"):
         wanted |= dict.fromkeys(NARROW_INTEGERS, sets)
-    return [Loops(each.operator, each.type, reads, isa) for reads in wanted for isa in wanted[reads]]
+    return [
+        Loops(each.operator, each.type, reads, isa) for reads in wanted for isa in wanted[reads]
+    ]
 
 
 def loop_builds() -> list[Loops]:

@@ -215,7 +215,11 @@ def each_segment(a, op, axis, initial, options):
     rows = np.moveaxis(fold.widen(a), axis, 0)
     starts = fold.start(initial, shape)
     starts = [None] * shape[axis] if starts is None else np.moveaxis(starts, axis, 0)
-    return fold, rows, zip(itertools.starmap(range, itertools.pairwise(offsets)), starts, strict=True)
+    return (
+        fold,
+        rows,
+        zip(itertools.starmap(range, itertools.pairwise(offsets)), starts, strict=True),
+    )
 
 
 def segmented_scan(a, op="sum", *, axis=0, exclusive=False, reverse=False, initial=None, **options):

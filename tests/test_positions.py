@@ -1,4 +1,4 @@
-"""argmax and argmin. On a GPU each type and layout compiles a kernel, so most run on the CPU only."""
+"""argmax and argmin. On a GPU each type and layout compiles a kernel, so most use the CPU."""
 
 import itertools
 

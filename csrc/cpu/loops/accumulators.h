@@ -83,6 +83,7 @@ LOOP bool find_stand_in(pgc_bits *element) {
   emit(&b, in_row(0), skipped);
   const accumulator lifted = lift_at(&b, in_row(0));
   memcpy(element, results[0], sizeof *element);
+  // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): padding could only make it false
   return memcmp(&lifted, &skipped, sizeof lifted) == 0;
 #endif
 }

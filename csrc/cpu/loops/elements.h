@@ -20,7 +20,7 @@ enum {
   VECTORIZES = HAS_TRAIT(PGC_EXACT) && HAS_TRAIT(PGC_COMMUTATIVE) && !HAS_TRAIT(PGC_POSITIONAL) &&
       HAS_ONE_INPUT && sizeof(accumulator) <= 8,
   // A vector holds too few 64-bit integers to beat one quick step after another.
-  SCANS_BY_WINDOWS = VECTORIZES && (sizeof(accumulator) <= 4 || PGC_TYPE_IS(PGC_REALS)),
+  SCANS_BY_WINDOWS = VECTORIZES && (sizeof(accumulator) <= 4 || PGC_TYPE_IS(PGC_REALS) != 0),
 };
 
 // Hides an index from the vectorizer, whose preamble costs more than a short loop does.

@@ -36,6 +36,7 @@ LOOP bool is_settled(PGC_UNUSED const void *acc) {
 #if PGC_TYPE_IS(PGC_BOOLS) && HAS_ONE_INPUT
   const accumulator total = *(const accumulator *)acc;
   const accumulator after[] = {combine(total, lift(0, 0)), combine(total, lift(1, 0))};
+  // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): only asked where there is no padding
   return !memcmp(&after[0], &total, sizeof total) && !memcmp(&after[1], &total, sizeof total);
 #else
   return false;
