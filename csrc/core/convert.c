@@ -2,7 +2,7 @@
 
 #include "pygpucoll/common/cast.h"
 
-enum { CHUNK = 256, LARGEST_ELEMENT = 16, SHORTEST_RUN = 16 };
+enum { BATCH = 256, LARGEST_ELEMENT = 16, SHORTEST_RUN = 16 };
 
 // The types are constants wherever this is inlined, so that pgc_cast folds to an instruction or
 // two.
@@ -27,6 +27,12 @@ PGC_INLINE void cast_from_any(char *to, pgc_type to_type, const char *from, pgc_
   }
 }
 
+PGC_INLINE void cast_from_integers(char *to, pgc_type to_type, const char *from, pgc_type from_type,
+                                   int64_t count) {
+  if (from_type >= PGC_F16) __builtin_unreachable();
+  cast_from_any(to, to_type, from, from_type, count);
+}
+
 PGC_INLINE void cast_to_any(char *to, pgc_type to_type, const char *from, pgc_type from_type,
                             int64_t count) {
 #define TO(constant, name, kind, log_size)                 \
@@ -41,11 +47,15 @@ PGC_INLINE void cast_to_any(char *to, pgc_type to_type, const char *from, pgc_ty
 }
 
 // Casts to and from the widest type of each kind have loops of their own, and so have those that
-// would round twice on the way through it. False for the rest.
+// would round twice on the way through it, and the common ones of integers. False for the rest.
 static bool cast_directly(char *to, pgc_type to_type, const char *from, pgc_type from_type,
                           int64_t count) {
   if (to_type == PGC_I64 || to_type == PGC_U64) {
     cast_from_any(to, PGC_I64, from, from_type, count);
+  } else if (to_type == PGC_I32 && pgc_kind_of(from_type) < PGC_REAL) {
+    cast_from_integers(to, PGC_I32, from, from_type, count);
+  } else if (to_type == PGC_BOOL && pgc_kind_of(from_type) < PGC_REAL) {
+    cast_from_integers(to, PGC_BOOL, from, from_type, count);
   } else if (to_type == PGC_F32) {
     cast_from_any(to, PGC_F32, from, from_type, count);
   } else if (to_type == PGC_F64) {
@@ -76,9 +86,9 @@ void pgc_cast_run(void *to, pgc_type to_type, const void *from, pgc_type from_ty
   const pgc_kind from_kind = pgc_kind_of(from_type);
   const pgc_type inexact = from_kind == PGC_COMPLEX ? PGC_C128 : PGC_F64;
   const pgc_type wide = from_kind < PGC_REAL && pgc_kind_of(to_type) < PGC_REAL ? PGC_I64 : inexact;
-  char widened[CHUNK * LARGEST_ELEMENT];
-  for (int64_t i = 0; i < count; i += CHUNK) {
-    const int64_t size = pgc_least(CHUNK, count - i);
+  char widened[BATCH * LARGEST_ELEMENT];
+  for (int64_t i = 0; i < count; i += BATCH) {
+    const int64_t size = pgc_least(BATCH, count - i);
     cast_directly(widened, wide, (const char *)from + i * from_size, from_type, size);
     cast_directly((char *)to + i * to_size, to_type, widened, wide, size);
   }
@@ -109,6 +119,7 @@ PGC_INLINE void move_loop(pgc_plane to, pgc_plane from, int64_t rows, int64_t co
   }
   const bool dense = to.stride[1] == size && from.stride[1] == size;
   const bool flipped = to.stride[1] == -from.stride[1] && to.stride[1] == size;
+  const bool alternate = size <= 8 && to.stride[1] == size && from.stride[1] == 2 * to.stride[1];
   for (int64_t row = 0; row < rows; row++) {
     char *restrict target = to.data + row * to.stride[0];
     const char *restrict source = from.data + row * from.stride[0];
@@ -116,6 +127,8 @@ PGC_INLINE void move_loop(pgc_plane to, pgc_plane from, int64_t rows, int64_t co
       memcpy(target, source, (size_t)(columns * size));
     } else if (flipped) {
       for (int64_t i = 0; i < columns; i++) memcpy(target + i * size, source - i * size, size);
+    } else if (alternate) {
+      for (int64_t i = 0; i < columns; i++) memcpy(target + i * size, source + 2 * i * size, size);
     } else {
 #pragma GCC unroll 4
       for (int64_t i = 0; i < columns; i++)
@@ -173,9 +186,9 @@ static pgc_plane shifted(pgc_plane plane, int64_t row, int64_t column) {
   return plane;
 }
 
-// At most CHUNK elements, by way of two dense buffers.
-static void convert_chunk(pgc_plane to, pgc_plane from, int64_t rows, int64_t columns) {
-  char before[CHUNK * LARGEST_ELEMENT], after[CHUNK * LARGEST_ELEMENT];
+// At most BATCH elements, by way of two dense buffers.
+static void convert_batch(pgc_plane to, pgc_plane from, int64_t rows, int64_t columns) {
+  char before[BATCH * LARGEST_ELEMENT], after[BATCH * LARGEST_ELEMENT];
   const pgc_plane read = dense_plane(before, from.type, columns);
   const pgc_plane cast = dense_plane(to.type == from.type ? before : after, to.type, columns);
   move(&read, &from, rows, columns);
@@ -198,10 +211,10 @@ void pgc_convert(const pgc_plane *to, const pgc_plane *from, int64_t rows, int64
       pgc_cast_run(to->data + row * to->stride[0], to->type, from->data + row * from->stride[0],
                    from->type, columns);
   } else {
-    const int64_t width = pgc_least(columns, CHUNK), height = CHUNK / width;
+    const int64_t width = pgc_least(columns, BATCH), height = BATCH / width;
     for (int64_t row = 0; row < rows; row += height)
       for (int64_t column = 0; column < columns; column += width)
-        convert_chunk(shifted(*to, row, column), shifted(*from, row, column),
+        convert_batch(shifted(*to, row, column), shifted(*from, row, column),
                       pgc_least(height, rows - row), pgc_least(width, columns - column));
   }
 }

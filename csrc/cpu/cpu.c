@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "core/roles.h"
+#include "cpu/stages.h"
 #include "cpu/tiles.h"
 #include "cpu/tuning.h"
 
@@ -17,18 +18,6 @@ static void flip_dims(pgc_job *job, pgc_dims *dims) {
 static void flip_rows(pgc_job *job) {
   flip_dims(job, &job->outer);
   flip_dims(job, &job->along);
-}
-
-// Most of a job is dimensions that are not in use, and copying them would slow a small call.
-static void copy_dims(pgc_dims *to, const pgc_dims *from) {
-  memcpy(to, from, offsetof(pgc_dims, dim) + sizeof(pgc_dim) * (size_t)pgc_most(from->count, 1));
-}
-
-static void copy_job(pgc_job *to, const pgc_job *from) {
-  memcpy(to, from, offsetof(pgc_job, outer));
-  copy_dims(&to->outer, &from->outer);
-  copy_dims(&to->along, &from->along);
-  copy_dims(&to->inner, &from->inner);
 }
 
 // True if a scan's output has its neighbours in other lanes, and a tile would hold too few of those
@@ -46,6 +35,26 @@ static void make_lanes_columns(pgc_job *job) {
   outer->size /= moved.size;
   if (outer->count == 0) outer->dim[0] = (pgc_dim){.size = 1};
   job->inner.count = 1, job->inner.size = moved.size, job->inner.dim[0] = moved;
+}
+
+// A reduction reads more than it writes, so its output is the better one to take backwards.
+static bool reads_rows_backwards(const pgc_job *job) {
+  return job->reduce && job->inner.count && job->inner.dim[job->inner.count - 1].stride[PGC_IN] < 0;
+}
+
+static void mirror_columns(pgc_job *job) {
+  for (int role = 0; role < PGC_STRIDES; role++)
+    pgc_turn_role(job, &job->inner.dim[job->inner.count - 1], role);
+}
+
+// Only sums into 64 bits widen as they load. Their low halves are the same, and casting those few
+// is less work than casting every element.
+static bool sums_narrow_into_32_bits(const pgc_job *job) {
+  const pgc_type in = job->operand[PGC_IN].type;
+  return job->reduce && job->plan.op->type == PGC_U32 && job->along.size >= PGC_SHORT_SEGMENT &&
+         pgc_kind_of(in) < PGC_REAL && pgc_size_of(in) < 4 && !job->operand[PGC_INITIAL].data &&
+         job->operand[PGC_OUT].type == job->plan.output_type[0] &&
+         strcmp(job->plan.op->name, "sum") == 0;
 }
 
 typedef struct {
@@ -83,8 +92,8 @@ static bool prefault(const pgc_tiling *t) {
   if (s.end - s.begin != bytes || job->operand[PGC_OUT].data == job->operand[PGC_IN].data)
     return true;
   char *first = s.begin + -(uintptr_t)s.begin % PGC_HUGE_PAGE;
-  return pgc_share(t->workers, t->threads, pgc_pieces(s.end - first, PGC_HUGE_PAGE), 1, touch_page,
-                   first);
+  return pgc_share(t->workers, t->threads, pgc_ceil_div(s.end - first, PGC_HUGE_PAGE), 1,
+                   touch_page, first);
 }
 
 static pgc_status run_tiles(const pgc_job *job, const pgc_workers *workers) {
@@ -101,6 +110,16 @@ static pgc_status run_tiles(const pgc_job *job, const pgc_workers *workers) {
   return status;
 }
 
+static pgc_status run_stages(const pgc_job *job, int64_t bytes, const pgc_workers *workers) {
+  pgc_job *stages = malloc(2 * sizeof *stages + (size_t)bytes);
+  if (!stages) return PGC_NO_MEMORY;
+  pgc_split_in_stages(job, (char *)(stages + 2), &stages[0], &stages[1]);
+  pgc_status status = run_tiles(&stages[0], workers);
+  if (status == PGC_OK) status = run_tiles(&stages[1], workers);
+  free(stages);
+  return status;
+}
+
 static bool has_output(const pgc_job *job) {
   if (job->outer.size == 0 || job->inner.size == 0) return false;
   if (!job->reduce) return job->along.size > 0;
@@ -110,14 +129,18 @@ static bool has_output(const pgc_job *job) {
 pgc_status pgc_cpu_run(const pgc_job *job, const pgc_workers *workers, pgc_error *error) {
   if (!has_output(job)) return PGC_OK;
   const bool flips = job->reverse && !job->reduce, turns = output_is_transposed(job);
+  const bool mirrors = reads_rows_backwards(job), widens = sums_narrow_into_32_bits(job);
   pgc_job arranged;
-  if (flips || turns) {
-    copy_job(&arranged, job);
+  if (flips || turns || mirrors || widens) {
+    pgc_copy_job(&arranged, job);
     if (turns) make_lanes_columns(&arranged);
     if (flips) flip_rows(&arranged);
+    if (mirrors) mirror_columns(&arranged);
+    if (widens) pgc_make_plan("sum", PGC_I64, false, &arranged.plan);
     job = &arranged;
   }
-  const pgc_status status = run_tiles(job, workers);
+  const int64_t between = pgc_bytes_between_stages(job);
+  const pgc_status status = between ? run_stages(job, between, workers) : run_tiles(job, workers);
   if (status == PGC_OK) return status;
   return pgc_fail(
       error, status,

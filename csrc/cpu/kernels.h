@@ -20,6 +20,8 @@ typedef struct {
   bool wide_out;     // float sums reduced to float64 or complex128, from a narrower type
   bool streams;      // the output may go past the caches
   void *spare;       // room for a row of accumulators
+  void *lifted;      // for pgc_lifted_loops: room for the whole block, which may lie there already
+  const struct pgc_kernels *kernels;
   const struct pgc_tiling *tiling;
 } pgc_block;
 
@@ -41,8 +43,13 @@ typedef struct {
   // An inclusive scan of whole segments. `heads` holds 0 or 1 for each row, and 1 for the first.
   void (*scan_segments)(const pgc_block *block, const uint8_t *heads, pgc_starts starts);
   // A row of output for each of `count` whole segments. The block's first row is offsets[0].
+  // For several columns, `starts` are only there if the block has an `initial`.
+  // If it is NULL, each segment is folded or extended by itself.
   void (*fold_segments)(const pgc_block *block, const int64_t *offsets, int64_t count,
                         pgc_starts starts);
+  // NULL, or a quicker `scan_segments` for segments that all have one length.
+  void (*scan_lanes)(const pgc_block *block, int64_t length, pgc_starts starts);
+  bool scans_any_pitch;  // the scans do not need a block of one column to be dense
 } pgc_loops;
 
 // One operator on one type, for one instruction set.
@@ -50,6 +57,16 @@ typedef struct pgc_kernels {
   int acc_size;
   bool scan_matches_total;  // `scan` leaves carry + total, to the bit
   pgc_loops row, columns;   // for jobs of one column, and of more
+
+  // The parts that general loops are made of. Float sums have none.
+  bool vectorizes;  // exact and commutative, with one input, no position and up to 8 bytes
+  // Of one column: a fold of some rows by an exact operator, and a scan at any pitch.
+  void (*fold_range)(const pgc_block *block, int64_t begin, int64_t end, void *total);
+  void (*scan_strided)(const pgc_block *block, void *carry);
+  // Of several: takes some rows into `totals`, or scans all. `heads` is NULL if there are none.
+  void (*extend)(const pgc_block *block, int64_t begin, int64_t end, void *totals);
+  void (*sweep)(const pgc_block *block, const uint8_t *heads, pgc_starts starts, void *totals);
+  bool (*is_settled)(const void *acc);  // NULL, or true if no element could change it
 
   // These take `count` contiguous values. `skips` is NULL, or 1 for each value that is skipped.
   void (*clear)(void *acc, int64_t count);  // to the identity
@@ -66,11 +83,21 @@ typedef struct pgc_kernels {
   bool (*stand_in)(pgc_bits *element);
 } pgc_kernels;
 
+// For several columns, unless simd/ has better. There is no `fold_segments`.
+extern const pgc_loops pgc_column_loops;
+
 // Each includes the one before.
 typedef enum { PGC_portable, PGC_avx2, PGC_avx512, PGC_INSTRUCTION_SETS } pgc_isa;
 
+// An operator has a set for each instruction set, and room for as many that take bits.
+enum { PGC_KERNELS_PER_OPERATOR = 2 * PGC_INSTRUCTION_SETS };
+
 // For the instruction set in use.
 const pgc_kernels *pgc_kernels_of(const pgc_operator *op);
+
+// Quicker ones, for an operator on 16-bit floats that never needs them as numbers. They have
+// accumulators of their own, which must not leave the job. NULL if there are none.
+const pgc_kernels *pgc_kernels_on_bits_of(const pgc_operator *op);
 
 // Sums of narrow types into the widest of their kind have kernels that widen as they load. Those of
 // floats can only reduce. NULL if there are none for this operator and input.
@@ -84,7 +111,8 @@ const pgc_kernels *pgc_widening_kernels_of(const pgc_operator *op, pgc_type inpu
 pgc_kernels *pgc_kernels_to_replace(const char *name, pgc_type type, pgc_isa isa);
 
 #define PGC_THIS_ISA PGC_PASTE(PGC_, PGC_ISA, )
-#define PGC_SIMD_FILES(X, isa) X(row_sums, isa) X(column_sums, isa) X(recurrences, isa) X(nans, isa)
+#define PGC_SIMD_FILES(X, isa) \
+  X(row_sums, isa) X(column_sums, isa) X(recurrences, isa) X(products, isa)
 #define PGC_ADD_KERNELS_NAME(file, isa) pgc_add_##file##_##isa
 #define PGC_ADD_KERNELS(file, isa) PGC_ADD_KERNELS_NAME(file, isa)
 #define PGC_DECLARE_ADD_KERNELS(file, isa) void PGC_ADD_KERNELS(file, isa)(void);
@@ -99,13 +127,6 @@ void pgc_fold_widened(const pgc_block *block, void *total, int acc_size,
                       void (*combine)(void *, const void *, int64_t));
 
 // Rows `first` to `first + rows` of a block.
-PGC_INLINE pgc_block pgc_part(const pgc_block *block, int64_t first, int64_t rows) {
-  pgc_block part = *block;
-  for (int i = 0; i < PGC_MAX_INPUTS && part.in[i]; i++) part.in[i] += first * part.in_pitch[i];
-  for (int i = 0; i < PGC_MAX_OUTPUTS && part.out[i]; i++) part.out[i] += first * part.out_pitch[i];
-  if (part.positions) part.positions += first;
-  part.rows = rows;
-  return part;
-}
+pgc_block pgc_part(const pgc_block *block, int64_t first, int64_t rows);
 
 #endif

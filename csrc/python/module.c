@@ -1,10 +1,10 @@
 // The module pygpucoll._core. Its functions take the public ones' arguments by position: see
 // _core.pyi. PyArg_ParseTuple would take longer than a small scan.
 #define PGC_IMPORTS_NUMPY
+#include "python/arrays/torch.h"
 #include "python/call.h"
 #include "python/compiler.h"
 #include "python/listing.h"
-#include "python/torch.h"
 
 #include "cpu/cpu.h"
 #include "cuda/compile/compiler.h"
@@ -25,6 +25,7 @@ typedef struct {
                  OBJECT(segments[PGC_FLAGS]), OBJECT(segments[PGC_KEYS])
 #define COMMON OBJECT(initial), OBJECT(dtype), OBJECT(out), TRUTH(ignore_nan), OBJECT(device), \
                OBJECT(stream)
+#define FOLD OBJECT(op), OBJECT(source), OBJECT(dtype), TRUTH(ignore_nan), OBJECT(device)
 // clang-format on
 
 // `parameters` point into `arguments`, and end with an empty one.
@@ -91,6 +92,57 @@ static PyObject *linear_recurrence(PyObject *Py_UNUSED(module), PyObject *const 
   return call_with(&v, parameters, values, count);
 }
 
+static PyObject *summarize_chunk(PyObject *Py_UNUSED(module), PyObject *const *values,
+                                 Py_ssize_t count) {
+  pgc_arguments v = {.reduce = true, .gives_summary = true};
+  const parameter parameters[] = {
+      FOLD, OBJECT(axis), TRUTH(reverse), OBJECT(offset), OBJECT(a), OBJECT(decay), {0}};
+  return call_with(&v, parameters, values, count);
+}
+
+static PyObject *merge_summaries(PyObject *Py_UNUSED(module), PyObject *const *values,
+                                 Py_ssize_t count) {
+  pgc_arguments v = {.reduce = true, .takes_summaries = true};
+  const parameter parameters[] = {FOLD,      OBJECT(axis), OBJECT(initial), TRUTH(gives_summary),
+                                  OBJECT(a), {0}};
+  return call_with(&v, parameters, values, count);
+}
+
+static PyObject *scan_chunk(PyObject *Py_UNUSED(module), PyObject *const *values,
+                            Py_ssize_t count) {
+  pgc_arguments v = {0};
+  const parameter parameters[] = {FOLD,
+                                  OBJECT(axis),
+                                  TRUTH(reverse),
+                                  OBJECT(offset),
+                                  TRUTH(exclusive),
+                                  TRUTH(include_initial),
+                                  OBJECT(initial),
+                                  OBJECT(carry),
+                                  OBJECT(out),
+                                  OBJECT(a),
+                                  OBJECT(decay),
+                                  {0}};
+  return call_with(&v, parameters, values, count);
+}
+
+static PyObject *scan_chunk_segments(PyObject *Py_UNUSED(module), PyObject *const *values,
+                                     Py_ssize_t count) {
+  pgc_arguments v = {.segmented = true};
+  const parameter parameters[] = {FOLD,
+                                  OBJECT(axis),
+                                  TRUTH(reverse),
+                                  OBJECT(offset),
+                                  TRUTH(exclusive),
+                                  OBJECT(initial),
+                                  OBJECT(segments[PGC_FLAGS]),
+                                  OBJECT(segments[PGC_KEYS]),
+                                  OBJECT(out),
+                                  OBJECT(a),
+                                  {0}};
+  return call_with(&v, parameters, values, count);
+}
+
 static PyObject *describe_build(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
   int threads;
   if (!pgc_count_threads(INT64_MAX, &threads)) return NULL;
@@ -135,6 +187,11 @@ static PyMethodDef functions[] = {
     OPERATION(segmented_scan),
     OPERATION(segmented_reduce),
     OPERATION(linear_recurrence),
+    OPERATION(summarize_chunk),
+    OPERATION(merge_summaries),
+    OPERATION(scan_chunk),
+    OPERATION(scan_chunk_segments),
+    {"describe_operator", pgc_describe_operator, METH_O, NULL},
     {"describe_build", describe_build, METH_NOARGS, NULL},
     {"count_gpus", count_gpus, METH_NOARGS, NULL},
     {"describe_gpu", describe_gpu, METH_O, NULL},
@@ -147,8 +204,13 @@ static PyMethodDef functions[] = {
 
 static bool make_objects(void) {
   struct pgc_objects *objects = &pgc_objects;
-  for (pgc_type type = 0; type < PGC_TYPE_COUNT; type++) {
-    objects->type_names[type] = PyUnicode_InternFromString(pgc_type_name(type));
+  objects->types = PyDict_New();
+  for (pgc_type type = 0; objects->types && type < PGC_TYPE_COUNT; type++) {
+    PyObject *name = objects->type_names[type] = PyUnicode_InternFromString(pgc_type_name(type));
+    PyObject *number = name ? PyLong_FromLong(type) : NULL;
+    const bool added = number && PyDict_SetItem(objects->types, name, number) == 0;
+    Py_XDECREF(number);
+    if (!added) return false;
   }
 #define INTERN(name) objects->name = PyUnicode_InternFromString(#name);
   PGC_NAMES(INTERN)

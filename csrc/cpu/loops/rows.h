@@ -1,4 +1,5 @@
-// The loops for a block of one column, whose elements are neighbours in memory.
+// The loops for a block of one column, whose elements are neighbours in memory. Scans that go one
+// step at a time gain nothing from that, and take any pitch.
 //
 // Every loop works on its own copy of the block, because a store of bytes might change the
 // original.
@@ -24,18 +25,57 @@ LOOP accumulator fold_pairwise(const pgc_block *b, int64_t begin, int64_t end) {
   return combine(combine(first, second), combine(third, fourth));
 }
 
-LOOP accumulator fold_serially(const pgc_block *b, int64_t begin, int64_t end) {
+LOOP void fold_serially(const pgc_block *b, int64_t begin, int64_t end, void *result) {
   accumulator total = identity();
   for (int64_t i = begin; i < end; i++) total = take(total, b, in_row(i));
-  return total;
+  *(accumulator *)result = total;
 }
 
-PGC_INLINE accumulator fold_range(const pgc_block *b, int64_t begin, int64_t end) {
-  return HAS_TRAIT(PGC_EXACT) ? fold_serially(b, begin, end) : fold_pairwise(b, begin, end);
+// True if neither truth value would change the total, as once an `or` has met a true one.
+LOOP bool is_settled(PGC_UNUSED const void *acc) {
+#if PGC_TYPE_IS(PGC_BOOLS) && HAS_ONE_INPUT
+  const accumulator total = *(const accumulator *)acc;
+  const accumulator after[] = {combine(total, lift(0, 0)), combine(total, lift(1, 0))};
+  // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): only asked where there is no padding
+  return !memcmp(&after[0], &total, sizeof total) && !memcmp(&after[1], &total, sizeof total);
+#else
+  return false;
+#endif
 }
 
+// Four quarters side by side keep more loads in flight, and hide the time that a step takes.
 LOOP void fold_row(const pgc_block *b, void *total) {
-  *(accumulator *)total = fold_range(b, 0, b->rows);
+  if (!HAS_TRAIT(PGC_EXACT)) {
+    *(accumulator *)total = fold_pairwise(b, 0, b->rows);
+    return;
+  }
+  if (PGC_THIS_TYPE == PGC_BOOL && VECTORIZES && b->rows > 64) {
+    fold_serially(b, 0, 64, total);
+    if (is_settled(total)) return;
+  }
+  const int64_t quarter = PGC_THIS_ISA == PGC_portable ? 0 : b->rows / 256 * 64;
+  accumulator first = identity(), second = first, third = first, fourth = first;
+  for (int64_t i = 0; i < quarter; i++) {
+    first = take(first, b, in_row(i));
+    second = take(second, b, in_row(i + quarter));
+    third = take(third, b, in_row(i + 2 * quarter));
+    fourth = take(fourth, b, in_row(i + 3 * quarter));
+  }
+  fold_serially(b, 4 * quarter, b->rows, total);
+  fourth = combine(fourth, *(accumulator *)total);
+  *(accumulator *)total = combine(combine(first, second), combine(third, fourth));
+}
+
+// By way of the table, which has the loops for the instruction set in use.
+PGC_INLINE accumulator fold_range(const pgc_block *b, int64_t begin, int64_t end) {
+  accumulator total;
+  if (HAS_TRAIT(PGC_EXACT) && end - begin < PGC_LONG_SEGMENT) {
+    b->kernels->fold_range(b, begin, end, &total);
+  } else {
+    const pgc_block part = pgc_part(b, begin, end - begin);
+    b->kernels->row.fold(&part, &total);
+  }
+  return total;
 }
 
 LOOP void fold_row_segments(const pgc_block *block, const int64_t *offsets, int64_t count,
@@ -55,23 +95,44 @@ LOOP void fold_row_segments(const pgc_block *block, const int64_t *offsets, int6
   }
 }
 
+PGC_INLINE accumulator scan_range(const pgc_block *b, int64_t begin, int64_t end,
+                                  accumulator total) {
+  for (int64_t i = begin; i < end; i++) {
+    total = take(total, b, at_any_pitch(i));
+    emit(b, at_any_pitch(i), total);
+  }
+  return total;
+}
+
 LOOP void scan_serially(const pgc_block *block, void *carry) {
   const pgc_block b = *block;
   accumulator total = *(accumulator *)carry;
-  for (int64_t i = 0; i < b.rows; i++) {
-    total = take(total, &b, in_row(i));
-    emit(&b, in_row(i), total);
+  int64_t i = 0;
+  // Steps of a cycle or two would otherwise wait for memory, and for the loop's own counting.
+  for (; VECTORIZES && !SCANS_BY_WINDOWS && i + 8 <= b.rows; i += 8) {
+    __builtin_prefetch(b.in[0] + (i + PGC_PREFETCH_BYTES / 8) * b.in_pitch[0]);
+    __builtin_prefetch(b.out[0] + (i + PGC_PREFETCH_BYTES / 8) * b.out_pitch[0]);
+#pragma GCC unroll 8
+    for (int k = 0; k < 8; k++) total = scan_range(&b, i + k, i + k + 1, total);
   }
-  *(accumulator *)carry = total;
+  *(accumulator *)carry = scan_range(&b, i, b.rows, total);
+}
+
+LOOP void scan_row_lanes(const pgc_block *block, int64_t length, pgc_starts starts) {
+  const pgc_block b = *block;
+  for (int64_t begin = 0; begin < b.rows; begin += length, starts.data += starts.pitch) {
+    __builtin_prefetch(b.in[0] + (begin + PGC_PREFETCH_BYTES / 8) * b.in_pitch[0]);
+    scan_range(&b, begin, begin + length, *(const accumulator *)starts.data);
+  }
 }
 
 // A scan of loops that all vectorize. Each element is joined with the three before it, four such
-// windows make one of 16, and that extends the result of 16 elements before. A chunk begins with
+// windows make one of 16, and that extends the result of 16 elements before. A batch begins with
 // identities and the carry, where the windows reach back past its start.
-LOOP void scan_chunk(accumulator *restrict one, accumulator *restrict all, int64_t count,
+LOOP void scan_batch(accumulator *restrict one, accumulator *restrict all, int64_t count,
                      accumulator carry) {
   const int64_t end = 16 + ((count + 15) & -16);
-  _Alignas(64) accumulator four[16 + PGC_WINDOW_CHUNK];
+  _Alignas(64) accumulator four[16 + PGC_WINDOW_BATCH];
   for (int i = 0; i < 16; i++) one[i] = four[i] = identity(), all[i] = carry;
   for (int64_t i = 16; i < end; i++)
     four[i] = combine(combine(one[i - 3], one[i - 2]), combine(one[i - 1], one[i]));
@@ -81,17 +142,17 @@ LOOP void scan_chunk(accumulator *restrict one, accumulator *restrict all, int64
 }
 
 LOOP void scan_by_windows(const pgc_block *block, void *carry) {
-  _Alignas(64) accumulator one[32 + PGC_WINDOW_CHUNK], all[16 + PGC_WINDOW_CHUNK];
+  _Alignas(64) accumulator one[32 + PGC_WINDOW_BATCH], all[16 + PGC_WINDOW_BATCH];
   const pgc_block b = *block;
-  for (int64_t first = 0; first < b.rows; first += PGC_WINDOW_CHUNK) {
-    const int64_t count = pgc_least(PGC_WINDOW_CHUNK, b.rows - first);
+  for (int64_t first = 0; first < b.rows; first += PGC_WINDOW_BATCH) {
+    const int64_t count = pgc_least(PGC_WINDOW_BATCH, b.rows - first);
     char *out[OP_OUTPUTS(PGC_COUNT_ONE)];
     for (int i = 0; i < OP_OUTPUTS(PGC_COUNT_ONE); i++) out[i] = b.out[i] + first * b.out_pitch[i];
     prefetch_after(b.in[0] + first * b.in_pitch[0], count * b.in_pitch[0]);
     prefetch_after(out[0], count * b.out_pitch[0]);
     for (int64_t i = 0; i < count; i++) one[16 + i] = lift_at(&b, in_row(first + i));
     memset(one + 16 + count, 0, 16 * sizeof *one);
-    scan_chunk(one, all, count, *(accumulator *)carry);
+    scan_batch(one, all, count, *(accumulator *)carry);
     finish_all(out, all + 16, count);
     *(accumulator *)carry = all[15 + count];
   }
@@ -103,8 +164,9 @@ LOOP void scan_row_segments(const pgc_block *block, const uint8_t *heads, pgc_st
   for (int64_t i = 0, at = -starts.pitch; i < b.rows; i++) {
     const int64_t head = heads[i];
     at += starts.pitch & -head;
-    total = take(either(head, *(const accumulator *)(starts.data + at), total), &b, in_row(i));
-    emit(&b, in_row(i), total);
+    total =
+        take(either(head, *(const accumulator *)(starts.data + at), total), &b, at_any_pitch(i));
+    emit(&b, at_any_pitch(i), total);
   }
 }
 

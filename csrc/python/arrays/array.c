@@ -1,5 +1,5 @@
-#include "python/array.h"
-#include "python/dtypes.h"
+#include "python/arrays/array.h"
+#include "python/arrays/dtypes.h"
 
 #include "cuda/gpu.h"
 
@@ -115,6 +115,18 @@ bool pgc_replace_by_copy(pgc_array *array) {
   for (int d = 0; d < array->rank; d++) {
     if (array->stride[d]) array->stride[d] = PyArray_STRIDE((PyArrayObject *)copy, d);
   }
+  return true;
+}
+
+bool pgc_view_as_accumulators(pgc_array *array) {
+  const int64_t bytes = array->rank ? array->shape[array->rank - 1] : 0;
+  if (array->operand.type != PGC_U8 || bytes < 1 || bytes > PGC_MAX_ACCUMULATOR_BYTES ||
+      (array->size && bytes > 1 && array->stride[array->rank - 1] != 1)) {
+    return pgc_raise(PyExc_ValueError, "%s does not hold the bytes of accumulators", array->name);
+  }
+  array->operand.type = PGC_ACCUMULATORS + (int)bytes;
+  array->rank--;
+  array->size /= bytes;
   return true;
 }
 
