@@ -112,6 +112,15 @@ def families(n, values=awkward.values):
         "reduce_few_columns": reduce("sum", "f8", (n // 3, 3), axis=0),
         "reduce_many_columns": reduce("min", "f2", (n // 96, 96), axis=0),
         "reduce_two_axes": reduce("sum", "c8", (20, 5, n // 100), axis=(0, 2)),
+        "reduce_ragged_bytes": reduce("sum", "u1", (4 * n // 301, 301), "shifted", axis=0),
+        "reduce_short_packs": reduce("max", "i2", (5, n // 40 * 8), axis=0),
+        "ragged_halves": scan("max", "f2", (n // 203, 203), "shifted", axis=0),
+        "strided_bytes": scan("min", "i1", (n // 99, 99), "interleaved", axis=1),
+        "argmax_flat": scan("argmax", "f4", reverse=True),
+        "argmax_columns": scan("argmax", "f4", (n // 37, 37), axis=0),
+        "argmax_short": scan("argmax", "f4", (3, n // 3), axis=0),
+        "argmax_reduce": reduce("argmax", "f4"),
+        "argmax_two_axes": reduce("argmax", "f4", (20, 5, n // 100), axis=(0, 2)),
         "recurrence_flat": recurrence(awkward.decays("f8", n), "f8", n),
         "recurrence_rows": recurrence(-1.0, "f4", (n // 99, 99), axis=1, reverse=True),
         "recurrence_strips": recurrence(awkward.decays("f4", wide), "f4", wide, axis=0),
@@ -126,6 +135,12 @@ def families(n, values=awkward.values):
     for pattern in ("long", "singles"):
         segments = awkward.segments("offsets", awkward.lengths(pattern, n))
         calls[f"reduce_segments_{pattern}"] = call("segmented_reduce", **segments)
+
+    # One tile has far more segments than the average, and lists them in several rounds.
+    crowded = awkward.segments("flags", np.array([n // 2] + [1] * (n // 8) + [n - n // 2 - n // 8]))
+    calls["reduce_crowded_flags"] = call("segmented_reduce", **crowded)
+    calls["argmax_segments"] = call("segmented_reduce", "argmax", "f4", lengths=lengths)
+    calls["one_segment_with_a_start"] = call("segmented_scan", lengths=np.array([n]), initial=np.array([3.0]))
 
     few = awkward.lengths("pareto", n // 6)
     offsets = awkward.segments("offsets", few)["offsets"]

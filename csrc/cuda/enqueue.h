@@ -21,6 +21,7 @@ typedef struct {
   struct pgc_context *context;
   int device;
   int most_shared_bytes;  // that one block may have
+  bool starts_early;  // kernels may: see follow_earlier_kernel()
   pgc_error *error;       // the call's own, for PGC_EXPLAINED
 } pgc_launcher;
 

@@ -36,7 +36,7 @@ bool choose_packing(const pgc_job &job, const Operand &in, Packing &packing) {
 }
 
 // How many members and columns a team has, when a member takes at least `least` of `steps`.
-void form_teams(Reduction &job, int64_t rows, int64_t steps, int least, bool of_parts,
+void form_teams(Reduction &job, int64_t rows, int64_t steps, int least, bool is_vector, bool of_parts,
                 int multiprocessors) {
   const bool narrow = of_parts && steps > 64;
   const int widest = narrow ? tuning::PARTS_COLUMNS : tuning::REDUCE_COLUMNS;
@@ -46,6 +46,8 @@ void form_teams(Reduction &job, int64_t rows, int64_t steps, int least, bool of_
   if (!narrow && columns < job.columns && job.columns % 32 == 0)
     columns = job.columns % tuning::REDUCE_COLUMNS ? 32 : tuning::REDUCE_COLUMNS;
   int64_t members = std::clamp<int64_t>(divide_up(steps, least), 1, THREADS / columns);
+  // Joining a team costs as much as several vectors, so a member takes more if the team is not small.
+  if (is_vector) members = std::clamp<int64_t>(divide_up(steps, tuning::TEAM_VECTORS), std::min<int64_t>(members, tuning::LEAST_MEMBERS), THREADS);
   // If a warp's teams begin a multiple of 128 bytes apart, their loads all fall on the same banks
   // of L1. Each team should then read at least 16 bytes at a time.
   const int64_t stride = job.stride[0];
@@ -72,7 +74,7 @@ int64_t cut_into_parts(Reduction &job, int64_t rows, Packing packing, bool of_pa
   const int most = of_parts            ? tuning::MOST_PARTS
                    : packing.is_vector ? tuning::MOST_VECTORS
                                        : tuning::MOST_ROWS;
-  form_teams(job, rows, steps, least, of_parts, multiprocessors);
+  form_teams(job, rows, steps, least, packing.is_vector && !of_parts, of_parts, multiprocessors);
 
   const int64_t turns = divide_up(steps, job.members.value);
   const int64_t blocks = divide_up(rows * job.strips.value, job.block_teams);
@@ -119,9 +121,8 @@ void leave_accumulators(Sequence &sequence, Layout &layout, int64_t parts, pgc_j
 }  // namespace
 
 bool enqueue_reduce(Sequence &sequence, const pgc_job &job, Carry carry, bool of_parts) {
-  if (!has_trait(job, PGC_COMMUTATIVE) || job.along.count != 1 ||
-      job.along.size < tuning::SHORTEST_STREAMED_LANE)
-    return false;
+  const bool is_short = job.along.size < tuning::SHORTEST_STREAMED_LANE && job.outer.size * job.inner.size > THREADS;
+  if (!has_trait(job, PGC_COMMUTATIVE) || job.along.count != 1 || is_short) return false;
   const pgc_dim &along = job.along.dim[0];
   WithAxes<Reduction> reduction;
   Layout layout(job, reduction.axes);

@@ -70,10 +70,12 @@ void Sequence::launch(const Key &key, int64_t blocks, int shared_bytes, const vo
   const void *kernel = nullptr;
   if (queues()) fail(pgc_find_kernel(key.text(), &launcher_, &kernel));
   void *arguments[] = {const_cast<void *>(parameters)};
-  if (queues()) {
-    fail(cudaLaunchKernel(kernel, dim3(static_cast<unsigned>(blocks)), dim3(THREADS), arguments,
-                          shared_bytes, launcher_.stream));
-  }
+  cudaLaunchAttribute early = {};
+  early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  early.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config = {dim3(static_cast<unsigned>(blocks)), dim3(THREADS), static_cast<size_t>(shared_bytes),
+                                     launcher_.stream, &early, launcher_.starts_early && tuning::XE ? 1U : 0U};
+  if (queues()) fail(cudaLaunchKernelExC(&config, kernel, arguments));
 }
 
 void Sequence::record(cudaEvent_t event) {

@@ -57,7 +57,7 @@ void reverse(Operand &operand) {
 bool suits_short_lanes(const pgc_job &job, int multiprocessors) {
   const int64_t n = job.along.size, columns = job.inner.size;
   if (n == 1) return true;
-  if (job.outer.size * columns == 1 && !job.reduce) return false;
+  if (job.outer.size * columns == 1 && job.along.count == 1) return false;
   const int size = pgc_size_of(job.operand[PGC_IN].type), width = pack_width(job);
   if (job.reduce && job.along.count > 1) {
     const auto *const longest = std::max_element(job.along.dim, job.along.dim + job.along.count,

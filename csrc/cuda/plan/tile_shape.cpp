@@ -155,10 +155,11 @@ int TileShaper::lay_out() {
         std::max<int64_t>(row_bytes_, divide_up(segment_bytes_, job_.segment_weight));
     end += job_.tile_rows * unit_bytes + 3 * segment_bytes_ + SLOT_BYTES;
   } else if (reduces && job_.heads.bits) {
-    // Room for somewhat more segments than the average tile has.
+    // Room for more segments than the average tile has, since a tile with too many is read again.
     const double density = static_cast<double>(job_.offsets.count.value) / static_cast<double>(n);
-    job_.listed = static_cast<int>(std::min(
-        rows, static_cast<int64_t>(1.25 * density * static_cast<double>(rows)) + job_.runs + 1));
+    const auto expected = static_cast<int64_t>(density * static_cast<double>(rows));
+    const int64_t spare = std::max<int64_t>(expected / 8, tuning::SPARE_LIST_BYTES / segment_bytes_) + 2;
+    job_.listed = static_cast<int>(std::min({rows, expected + spare, job_.segments}));
     end += rows * row_bytes_ + int64_t{job_.listed} * segment_bytes_;
   } else {
     end += rows * row_bytes_ + lanes * segment_bytes_;
@@ -224,7 +225,7 @@ void TileShaper::span_tiles() {
   const int widest = tuning::WIDEST_CONTIGUOUS / (layout_.in[0].size < size_ ? 4 : 1);
   int most = job_.columns <= widest || (job_.columns <= tuning::WIDEST_CONTIGUOUS && is_ragged())
                  ? THREADS
-                 : std::clamp(strip_bytes / size_, 32 / layout_.in[0].size, THREADS);
+                 : std::clamp(strip_bytes / size_, 32 / layout_.in[0].size, layout_.job.reduce ? tuning::XC : THREADS);
   for (;; most /= 2) {
     use_columns(strip_width(std::max(most, 1)));
     if ((fill(pack_rows_, 2 * pack_rows_) && looks_far_enough()) || most <= 1) break;

@@ -19,6 +19,9 @@ constexpr int PREFETCH_COLUMN_TILES = 96;     // but not for the larger tiles of
 constexpr int PREFETCH_WIDENING_TILES = 192;  // their inputs are small
 
 constexpr int XD = 1;
+constexpr int XC = 128;
+constexpr int SPARE_LIST_BYTES = 6144;
+constexpr int XE = 1;
 // The most tiles that a block of a reduction takes.
 constexpr int LONGEST_STRETCH = 3;
 
@@ -76,7 +79,9 @@ constexpr int SHORTEST_STREAMED_LANE = 16;
 constexpr int SHORTEST_RAGGED_VECTORS = 1 << 16;
 
 // What a thread of a streaming reduction takes: vectors of a contiguous lane, or rows of a column.
-constexpr int LEAST_VECTORS = 8;
+constexpr int LEAST_VECTORS = 4;
+constexpr int TEAM_VECTORS = 16;
+constexpr int LEAST_MEMBERS = 4;
 constexpr int MOST_VECTORS = 64;
 constexpr int LEAST_ROWS = 64;
 constexpr int MOST_ROWS = 128;

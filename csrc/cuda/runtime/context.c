@@ -69,6 +69,10 @@ static cudaError_t equip(pgc_context *context) {
   if (code == cudaSuccess)
     code = cudaDeviceGetAttribute(&context->most_shared_bytes,
                                   cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
+  int major = 0, driver = 0;
+  if (code == cudaSuccess) code = cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device);
+  if (code == cudaSuccess) code = cudaDriverGetVersion(&driver);
+  context->starts_early = major >= 9 && driver >= 12030;  // older drivers' graphs cannot hold that
   if (code == cudaSuccess) code = create_pool(device, &context->pool);
   if (code != cudaSuccess) return code;
   code = pgc_make_witness(&context->witness);
@@ -128,6 +132,7 @@ pgc_status pgc_make_launcher(CUcontext handle, pgc_queue queue, pgc_launcher *la
   }
   *launcher = (pgc_launcher){.stream = (cudaStream_t)queue.stream,
                              .pool = context->pool,
+                             .starts_early = context->starts_early,
                              .multiprocessors = context->multiprocessors,
                              .shared_bytes = context->shared_bytes,
                              .context = context,

@@ -13,6 +13,7 @@ typedef struct pgc_context {
   CUcontext handle;
   pgc_witness witness;
   int device, multiprocessors, shared_bytes, most_shared_bytes;
+  bool starts_early;
   cudaMemPool_t pool;
 
   pgc_descriptors descriptors;

@@ -53,5 +53,6 @@ using Kernel = PGC_KERNEL<Op, PGC_ARGUMENTS>;
 
 extern "C" __global__ void __launch_bounds__(pgc::THREADS, pgc::Kernel::BLOCKS)
     PGC_PASTE(pygpucoll_, PGC_KERNEL, )(const __grid_constant__ pgc::Kernel::Parameters job) {
+  pgc::follow_earlier_kernel();
   pgc::Kernel::run(job);
 }

@@ -12,6 +12,16 @@ __device__ __forceinline__ char *shared_memory() {
   return memory;
 }
 
+// A kernel may be started before the one ahead of it in the stream has ended, which hides the
+// launch. Every thread calls this before it touches global memory: it waits for that kernel and its
+// writes, and lets the next one start likewise.
+__device__ __forceinline__ void follow_earlier_kernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+  asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
 // Starts a copy of 4, 8 or 16 aligned bytes from global to shared memory. The bytes are there for
 // this thread after its finish_copies(), and for others after a barrier that follows it.
 template <int BYTES>

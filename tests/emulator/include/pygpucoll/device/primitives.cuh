@@ -10,6 +10,9 @@ namespace pgc {
 using emulator::finish_copies;
 using emulator::shared_memory;
 
+// Emulated kernels of one stream never overlap.
+inline void follow_earlier_kernel() {}
+
 template <int BYTES>
 void start_copy(void *to, const void *from) {
   static_assert(BYTES == 4 || BYTES == 8 || BYTES == 16);
