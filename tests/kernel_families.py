@@ -140,7 +140,9 @@ def families(n, values=awkward.values):
     crowded = awkward.segments("flags", np.array([n // 2] + [1] * (n // 8) + [n - n // 2 - n // 8]))
     calls["reduce_crowded_flags"] = call("segmented_reduce", **crowded)
     calls["argmax_segments"] = call("segmented_reduce", "argmax", "f4", lengths=lengths)
-    calls["one_segment_with_a_start"] = call("segmented_scan", lengths=np.array([n]), initial=np.array([3.0]))
+    calls["one_segment_with_a_start"] = call(
+        "segmented_scan", lengths=np.array([n]), initial=np.array([3.0])
+    )
 
     few = awkward.lengths("pareto", n // 6)
     offsets = awkward.segments("offsets", few)["offsets"]

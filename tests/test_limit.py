@@ -7,6 +7,7 @@ import pytest
 from routes import run_python
 
 import pygpucoll
+from pygpucoll import _core
 
 REFUSAL = r"too large: the limit is 2\*\*48 elements"
 
@@ -81,3 +82,24 @@ def test_a_cupy_array_past_the_limit(request):
     cupy = libraries.load("cupy", request.config).module
     with pytest.raises(ValueError, match=REFUSAL):
         pygpucoll.reduce(cupy.broadcast_to(cupy.ones(1, "int8"), (2**60,)))
+
+
+@pytest.mark.gpu
+def test_a_broadcast_array_of_too_many_tiles_for_a_gpu():
+    a = foreign.Interface(np.ones(1, np.complex128), shape=(2**48,), strides=(0,))
+    with pytest.raises(ValueError, match="too large for this call on a GPU"):
+        pygpucoll.segmented_reduce(a, lengths=[2**48], out=foreign.Interface(np.zeros(1, complex)))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("shape", [(2**48,), (2**46, 3), (3, 2**46), (2**24, 2**24)], ids=str)
+def test_the_sum_of_a_broadcast_array_at_the_limit_is_planned(shape):
+    a = np.broadcast_to(np.float32(1), shape)
+    keys = _core.list_kernels(lambda: pygpucoll.reduce(a, axis=int(np.argmax(shape))))
+    assert keys[0].startswith("reduce sum F32")
+
+
+@pytest.mark.real_gpu
+def test_the_sum_of_a_long_broadcast_array(request):
+    cupy = libraries.load("cupy", request.config).module
+    assert int(pygpucoll.reduce(cupy.broadcast_to(cupy.ones(1, "int8"), (2**38 + 5,)))) == 2**38 + 5

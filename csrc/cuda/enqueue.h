@@ -21,12 +21,15 @@ typedef struct {
   struct pgc_context *context;
   int device;
   int most_shared_bytes;  // that one block may have
-  bool starts_early;  // kernels may: see follow_earlier_kernel()
+  bool starts_early;      // kernels may: see follow_earlier_kernel()
   pgc_error *error;       // the call's own, for PGC_EXPLAINED
 } pgc_launcher;
 
 // A failure that CUDA has no words for. Its sentence is already in the launcher's `error`.
 #define PGC_EXPLAINED cudaErrorNotYetImplemented  // which CUDA has retired
+
+// The job needs more blocks than one launch may have, as only a broadcast array can.
+#define PGC_TOO_LARGE cudaErrorMemoryValueTooLarge  // likewise
 
 // The look-back descriptors that the launcher's stream keeps between calls, zeroed when they were
 // new, and an epoch from 1 to UINT32_MAX / 2 that they have never had. If the stream has none or is

@@ -8,6 +8,8 @@
 namespace pgc {
 namespace {
 
+constexpr int64_t LARGEST_PART = 1 << 30, MOST_PARTS_IN_ALL = 1 << 26;
+
 // What a thread reads at once: neighbours along its lane, or neighbouring lanes.
 struct Packing {
   int along, across;
@@ -36,8 +38,8 @@ bool choose_packing(const pgc_job &job, const Operand &in, Packing &packing) {
 }
 
 // How many members and columns a team has, when a member takes at least `least` of `steps`.
-void form_teams(Reduction &job, int64_t rows, int64_t steps, int least, bool is_vector, bool of_parts,
-                int multiprocessors) {
+void form_teams(Reduction &job, int64_t rows, int64_t steps, int least, bool is_vector,
+                bool of_parts, int multiprocessors) {
   const bool narrow = of_parts && steps > 64;
   const int widest = narrow ? tuning::PARTS_COLUMNS : tuning::REDUCE_COLUMNS;
   const int64_t strips =
@@ -46,8 +48,11 @@ void form_teams(Reduction &job, int64_t rows, int64_t steps, int least, bool is_
   if (!narrow && columns < job.columns && job.columns % 32 == 0)
     columns = job.columns % tuning::REDUCE_COLUMNS ? 32 : tuning::REDUCE_COLUMNS;
   int64_t members = std::clamp<int64_t>(divide_up(steps, least), 1, THREADS / columns);
-  // Joining a team costs as much as several vectors, so a member takes more if the team is not small.
-  if (is_vector) members = std::clamp<int64_t>(divide_up(steps, tuning::TEAM_VECTORS), std::min<int64_t>(members, tuning::LEAST_MEMBERS), THREADS);
+  // Joining a team costs as much as several vectors, so a member takes more if the team is not
+  // small.
+  if (is_vector)
+    members = std::clamp<int64_t>(divide_up(steps, tuning::TEAM_VECTORS),
+                                  std::min<int64_t>(members, tuning::LEAST_MEMBERS), THREADS);
   // If a warp's teams begin a multiple of 128 bytes apart, their loads all fall on the same banks
   // of L1. Each team should then read at least 16 bytes at a time.
   const int64_t stride = job.stride[0];
@@ -61,7 +66,7 @@ void form_teams(Reduction &job, int64_t rows, int64_t steps, int least, bool is_
   job.team_columns = divisor32(columns);
   job.members = divisor32(members);
   job.block_teams = static_cast<int>(THREADS / (members * columns));
-  job.strips = divisor32(divide_up(job.columns, columns));
+  job.strips = divisor32(std::min<int64_t>(divide_up(job.columns, columns), INT_MAX));
 }
 
 // Cuts lanes into enough parts to fill the GPU. Returns the number of teams.
@@ -84,10 +89,13 @@ int64_t cut_into_parts(Reduction &job, int64_t rows, Packing packing, bool of_pa
       !of_parts && turns > 4 * least ? std::min(divide_up(wanted, blocks), turns / least) : 1;
   if (of_parts || packing.is_vector || turns > 2 * most)
     parts = std::max(parts, divide_up(turns, most));
+  // Only a broadcast input has so many, and their accumulators would fill the GPU's memory.
+  const int64_t room = std::max<int64_t>(MOST_PARTS_IN_ALL / (rows * job.columns), 1);
+  parts = std::max(std::min(parts, room), divide_up(job.n, LARGEST_PART));
   job.part_size = round_up(divide_up(turns, parts), packing.is_vector ? 4 : 16) *
                   job.members.value * packing.along;
   parts = divide_up(job.n, job.part_size);
-  job.parts = divisor32(std::min<int64_t>(parts, INT_MAX));
+  job.parts = divisor32(parts);
   return rows * parts * job.strips.value;
 }
 
@@ -121,7 +129,8 @@ void leave_accumulators(Sequence &sequence, Layout &layout, int64_t parts, pgc_j
 }  // namespace
 
 bool enqueue_reduce(Sequence &sequence, const pgc_job &job, Carry carry, bool of_parts) {
-  const bool is_short = job.along.size < tuning::SHORTEST_STREAMED_LANE && job.outer.size * job.inner.size > THREADS;
+  const bool is_short =
+      job.along.size < tuning::SHORTEST_STREAMED_LANE && job.outer.size * job.inner.size > THREADS;
   if (!has_trait(job, PGC_COMMUTATIVE) || job.along.count != 1 || is_short) return false;
   const pgc_dim &along = job.along.dim[0];
   WithAxes<Reduction> reduction;
@@ -149,6 +158,7 @@ bool enqueue_reduce(Sequence &sequence, const pgc_job &job, Carry carry, bool of
   reduction.columns = job.inner.size / packing.across;
   const int64_t teams =
       cut_into_parts(reduction, job.outer.size, packing, of_parts, sequence.multiprocessors());
+  if (teams > INT_MAX - THREADS) return false;  // they are numbered in 31 bits
   reduction.teams = static_cast<int>(teams);
 
   // The parts of a lone lane are joined by its last block, and others by another launch.
@@ -168,9 +178,7 @@ bool enqueue_reduce(Sequence &sequence, const pgc_job &job, Carry carry, bool of
   }
   layout.write_views(sequence, reduction, SHALLOW);
 
-  // Teams are numbered in 31 bits; the launch refuses more.
-  const int64_t blocks =
-      teams > INT_MAX - THREADS ? INT64_MAX : divide_up(teams, reduction.block_teams);
+  const int64_t blocks = divide_up(teams, reduction.block_teams);
   const int batch =
       loads_in_flight(job, packing, packing.along * packing.across * layout.input_bytes());
   const int totals = reduction.team_columns.value > 1 ? THREADS : WARPS;

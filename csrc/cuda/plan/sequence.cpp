@@ -66,15 +66,19 @@ Chain Sequence::chain(int64_t positions, int64_t columns, int accumulator_bytes,
 
 void Sequence::launch(const Key &key, int64_t blocks, int shared_bytes, const void *parameters) {
   if (found_) found_(key.text(), context_);
-  if (blocks > INT_MAX) fail(cudaErrorInvalidValue);
+  if (blocks > INT_MAX) fail(PGC_TOO_LARGE);
   const void *kernel = nullptr;
   if (queues()) fail(pgc_find_kernel(key.text(), &launcher_, &kernel));
   void *arguments[] = {const_cast<void *>(parameters)};
   cudaLaunchAttribute early = {};
   early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
   early.val.programmaticStreamSerializationAllowed = 1;
-  const cudaLaunchConfig_t config = {dim3(static_cast<unsigned>(blocks)), dim3(THREADS), static_cast<size_t>(shared_bytes),
-                                     launcher_.stream, &early, launcher_.starts_early && tuning::XE ? 1U : 0U};
+  const cudaLaunchConfig_t config = {dim3(static_cast<unsigned>(blocks)),
+                                     dim3(THREADS),
+                                     static_cast<size_t>(shared_bytes),
+                                     launcher_.stream,
+                                     &early,
+                                     launcher_.starts_early && tuning::XE ? 1U : 0U};
   if (queues()) fail(cudaLaunchKernelExC(&config, kernel, arguments));
 }
 

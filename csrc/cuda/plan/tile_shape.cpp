@@ -34,7 +34,7 @@ TileShaper::TileShaper(TileJob &job, Layout &layout, const Sequence &sequence)
       pack_rows_(std::max(width, 1)),
       shared_bytes_(sequence.shared_bytes(blocks)),
       wanted_tiles_(int64_t{sequence.multiprocessors()} * tuning::TILES_PER_MULTIPROCESSOR),
- wave_(int64_t{sequence.multiprocessors()} * blocks) {}
+      wave_(int64_t{sequence.multiprocessors()} * blocks) {}
 
 int TileShaper::stretch() const {
   if (!layout_.job.reduce) return 1;
@@ -67,7 +67,8 @@ int TileShaper::watched_groups() const {
   const int lanes = 1 << log_width(), bytes = layout_.accumulator_bytes;
   const int most = std::min(lanes * groups_per_lane(bytes), MOST_WATCHED);
   int watched = std::min(lanes, bytes > 8 ? MOST_WATCHED / 2 : MOST_WATCHED);
-  while (watched < most && (layout_.job.reduce || !reaches(watched * lanes, tuning::FULL_REACH))) watched *= 2;
+  while (watched < most && (layout_.job.reduce || !reaches(watched * lanes, tuning::FULL_REACH)))
+    watched *= 2;
   return watched;
 }
 
@@ -76,7 +77,8 @@ int TileShaper::watched_groups() const {
 bool TileShaper::reaches(int64_t back, int tiles) const {
   back *= stretch();
   return back * divide_up(job_.columns, job_.tile_columns) >= tiles ||
-         2 * back * job_.tile_rows >= job_.offsets.n.value / (layout_.job.reduce ? job_.offsets.count.value : 1);
+         2 * back * job_.tile_rows >=
+             job_.offsets.n.value / (layout_.job.reduce ? job_.offsets.count.value : 1);
 }
 
 bool TileShaper::looks_far_enough() const {
@@ -158,7 +160,8 @@ int TileShaper::lay_out() {
     // Room for more segments than the average tile has, since a tile with too many is read again.
     const double density = static_cast<double>(job_.offsets.count.value) / static_cast<double>(n);
     const auto expected = static_cast<int64_t>(density * static_cast<double>(rows));
-    const int64_t spare = std::max<int64_t>(expected / 8, tuning::SPARE_LIST_BYTES / segment_bytes_) + 2;
+    const int64_t spare =
+        std::max<int64_t>(expected / 8, tuning::SPARE_LIST_BYTES / segment_bytes_) + 2;
     job_.listed = static_cast<int>(std::min({rows, expected + spare, job_.segments}));
     end += rows * row_bytes_ + int64_t{job_.listed} * segment_bytes_;
   } else {
@@ -218,14 +221,15 @@ bool TileShaper::try_whole_lanes() {
 void TileShaper::span_tiles() {
   job_.chained = true;
   // The widest strips that leave the block enough threads to look back in all columns at once.
-  const int doublings =
-      is_ragged() + (job_.columns >= tuning::MANY_COLUMNS) - (layout_.accumulator_bytes > 8) + tuning::XD*layout_.job.reduce;
+  const int doublings = is_ragged() + (job_.columns >= tuning::MANY_COLUMNS) -
+                        (layout_.accumulator_bytes > 8) + tuning::XD * layout_.job.reduce;
   const int strip_bytes = tuning::STRIP_BYTES << std::max(doublings, 0);
   // The looking back takes as long for the few rows of a tile that widens its elements.
   const int widest = tuning::WIDEST_CONTIGUOUS / (layout_.in[0].size < size_ ? 4 : 1);
   int most = job_.columns <= widest || (job_.columns <= tuning::WIDEST_CONTIGUOUS && is_ragged())
                  ? THREADS
-                 : std::clamp(strip_bytes / size_, 32 / layout_.in[0].size, layout_.job.reduce ? tuning::XC : THREADS);
+                 : std::clamp(strip_bytes / size_, 32 / layout_.in[0].size,
+                              layout_.job.reduce ? tuning::XC : THREADS);
   for (;; most /= 2) {
     use_columns(strip_width(std::max(most, 1)));
     if ((fill(pack_rows_, 2 * pack_rows_) && looks_far_enough()) || most <= 1) break;

@@ -17,7 +17,8 @@ void place_operands(Layout &layout, const pgc_dims &outer, const pgc_dims &inner
   const pgc_job &job = layout.job;
   const pgc_dim segments = segment_dim(job);
   Operand &initial = layout.initial;
-  if (initial.way != CONSTANT && (job.reduce || (by_offsets && segments.size > 1 && segments.stride[PGC_INITIAL] != 0)))
+  if (initial.way != CONSTANT &&
+      (job.reduce || (by_offsets && segments.size > 1 && segments.stride[PGC_INITIAL] != 0)))
     initial.way = BY_SEGMENT;
   const auto place = [&](Operand &operand, bool by_segment) {
     if (operand.way == BY_LANE) return layout.place(operand, {outer}, {inner});
@@ -65,22 +66,24 @@ void enqueue_tiles(Sequence &sequence, const pgc_job &job, Segments segments, Ca
   layout.write_views(sequence, tiled, 1);
 
   const int64_t positions = shaper.positions();
-  if (shaper.tiles() > INT32_MAX) return sequence.fail(cudaErrorInvalidValue);
+  if (shaper.tiles() > INT32_MAX) return sequence.fail(PGC_TOO_LARGE);
   tiled.tiles = static_cast<int>(shaper.tiles());
   tiled.stretch = shaper.stretch();
-  const int64_t strips = divide_up(tiled.columns - tiled.overlap, tiled.tile_columns - tiled.overlap);
+  const int64_t strips =
+      divide_up(tiled.columns - tiled.overlap, tiled.tile_columns - tiled.overlap);
   const int64_t batches = tiled.chained ? divide_up(strips, tuning::BATCH_STRIPS) : 1;
   const int64_t batch_strips = divide_up(strips, batches);
-  tiled.batch_strips = divisor32(std::min<int64_t>(batch_strips, INT32_MAX));
+  if (batches * batch_strips * positions > INT32_MAX) return sequence.fail(PGC_TOO_LARGE);
+  tiled.batch_strips = divisor32(batch_strips);
   tiled.positions = divisor32(positions);
   tiled.tickets_ahead = prefetch_distance(tiled, layout);
   tiled.cuts = cut_offsets(sequence, segments,
-                          {tiled.rows, tiled.segments, heads == OFFSETS ? tiled.tiles : 0,
-                           tiled.tile_rows, tiled.segment_weight});
+                           {tiled.rows, tiled.segments, heads == OFFSETS ? tiled.tiles : 0,
+                            tiled.tile_rows, tiled.segment_weight});
   if (tiled.chained) {
     tiled.chain = sequence.chain(positions, strips * descriptor_columns(tiled.tile_columns),
-                                layout.accumulator_bytes, shaper.log_width(),
-                                divide_up(tuning::TILE_DESCRIPTORS_AHEAD, batch_strips));
+                                 layout.accumulator_bytes, shaper.log_width(),
+                                 divide_up(tuning::TILE_DESCRIPTORS_AHEAD, batch_strips));
     tiled.chain.watched = shaper.watched_groups();
   }
   tiled.chain.positions = static_cast<unsigned>(positions);

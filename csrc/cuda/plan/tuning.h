@@ -7,10 +7,12 @@ namespace pgc::tuning {
 // large as that allows, since small ones cannot hide the wait for earlier tiles.
 constexpr int SHARED_BYTES = 228 * 1024;  // the most that a multiprocessor's tiles share
 constexpr int FLAT_BLOCKS = 5;
+constexpr int BULKY_FLAT_BLOCKS = 3;
+constexpr int XF = 5;
 constexpr int TILE_BLOCKS = 4;
 constexpr int LINE_REDUCTION_BLOCKS = 4;
-constexpr int ZIPPED_TILE_BLOCKS = 3;     // a tile that shares its room among inputs has few rows
-constexpr int WIDE_TILE_BLOCKS = 2;       // accumulators of 32 bytes or more need the registers
+constexpr int ZIPPED_TILE_BLOCKS = 3;  // a tile that shares its room among inputs has few rows
+constexpr int WIDE_TILE_BLOCKS = 2;    // accumulators of 32 bytes or more need the registers
 
 // A tile fetches into L2 the input of the tile this far ahead. That evens out the times at which
 // tiles learn their totals, and every tile waits for the slowest before it.

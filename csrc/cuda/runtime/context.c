@@ -70,7 +70,8 @@ static cudaError_t equip(pgc_context *context) {
     code = cudaDeviceGetAttribute(&context->most_shared_bytes,
                                   cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
   int major = 0, driver = 0;
-  if (code == cudaSuccess) code = cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device);
+  if (code == cudaSuccess)
+    code = cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device);
   if (code == cudaSuccess) code = cudaDriverGetVersion(&driver);
   context->starts_early = major >= 9 && driver >= 12030;  // older drivers' graphs cannot hold that
   if (code == cudaSuccess) code = create_pool(device, &context->pool);

@@ -20,6 +20,10 @@ pgc_status pgc_cuda_status(cudaError_t code, const char *doing, pgc_error *error
   if (code == cudaSuccess) return PGC_OK;
   (void)cudaGetLastError();  // or a later call could report it again
   if (code == PGC_EXPLAINED) return PGC_DEVICE_FAILED;
+  if (code == PGC_TOO_LARGE)
+    return pgc_fail(error, PGC_BAD_VALUE,
+                    "the array is too large for this call on a GPU: it would take 2**31 blocks of "
+                    "threads or more");
   if (code == cudaErrorMemoryAllocation)
     return pgc_fail(error, PGC_NO_MEMORY, "CUDA ran out of memory while %s", doing);
   return pgc_fail(error, PGC_DEVICE_FAILED, "CUDA failed while %s: %s (error %d)", doing,

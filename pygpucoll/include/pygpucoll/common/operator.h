@@ -19,8 +19,7 @@
 //   OP_FAMILIES                the types that it applies to; by default all. For the others, the
 //                              file need define nothing more.
 //   OP_INPUTS(X)               X(index, type) for each input, which is cast to that type. An
-//   element
-//                              is their values in order. By default X(0, PGC_TYPE).
+//                              element is their values in order. By default X(0, PGC_TYPE).
 //   OP_ELEMENT                 the type of an element; by default `value`
 //   OP_OUTPUTS(X)              X(index, type, lowering function); by default X(0, PGC_TYPE, lower)
 //   OP_START_TYPE              the type at which `initial` is read; by default PGC_TYPE
@@ -28,9 +27,8 @@
 //   OP_STEP(total, element, position)   a quicker combine(total, lift(element, position))
 //   OP_SKIPPED()               what an ignored NaN counts as; by default the identity
 //   OP_EMPTY()                 what gives the result of no elements; by default the identity
-//   OP_NEUTRAL                 a real number that lifts to OP_SKIPPED(). The CPU puts it in place
-//   of
-//                              ignored NaN beforehand, so that its loops need not look.
+//   OP_NEUTRAL                 a real number that lifts to OP_SKIPPED(). The CPU puts it in
+//                              place of ignored NaN first, so that its loops need not look.
 //   OP_TAKES_BITS              says that the file also compiles with PGC_VALUES_ARE_BITS, where the
 //                              `value` and `word` of a 16-bit float are its bit pattern
 

@@ -135,6 +135,10 @@ struct alignas(alignment_of(COUNT * sizeof(T))) Pack {
   __device__ __forceinline__ T operator[](int i) const {
     if constexpr (SHARING == 1) {
       return word[i];
+    } else if constexpr (SAME<T, uint8_t>) {
+      const unsigned byte = __byte_perm(word[i / SHARING], 0, 0x4440 + i % SHARING);
+      if (byte > 255) __builtin_unreachable();  // or the compiler masks it
+      return static_cast<T>(byte);
     } else {
       return static_cast<T>(word[i / SHARING] >> 8 * sizeof(T) * (i % SHARING));
     }

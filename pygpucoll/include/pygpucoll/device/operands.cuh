@@ -86,7 +86,7 @@ struct Array {
 template <pgc_type FROM, pgc_type AS, Way WAY = DENSE, int DIMS = 1, bool ALIGNED = true>
 struct Input : Array<FROM, WAY, DIMS, ALIGNED> {
   // What a kernel holds of it. One that serves many rows is cast once, before it is held.
-  static constexpr pgc_type HELD = WAY < BY_LANE ? FROM : AS;
+  static constexpr pgc_type HELD = WAY < BY_LANE ? FROM : AS, CAST = AS;
   using Item = Stored<HELD>;
 
   static __device__ __forceinline__ Item item_at(const Source &source, const char *from) {
@@ -97,16 +97,23 @@ struct Input : Array<FROM, WAY, DIMS, ALIGNED> {
     }
   }
 
+  // One that is BY_ROW must have been tidied.
   static __device__ __forceinline__ auto value(Item item) {
-    return decode<AS>(cast<HELD, AS>(item));
+    if constexpr (HELD != BOOL || WAY >= BY_LANE) {
+      return decode<AS>(cast<HELD, AS>(item));
+    } else if constexpr (AS == BOOL) {
+      return item;
+    } else {
+      return decode<AS>(cast<U8, AS>(item));
+    }
   }
 
-  // Makes bools 0 or 1 a word at a time, after which the compiler drops the test of each.
+  // Makes bools 0 or 1, a word at a time.
   template <int COUNT>
   static __device__ __forceinline__ Pack<Item, COUNT> tidy(Pack<Item, COUNT> pack) {
-    if constexpr (HELD == BOOL && COUNT >= 4) {
+    if constexpr (HELD == BOOL) {
 #pragma unroll
-      for (uint32_t &word : pack.word) word = true_bytes(word) >> 7;
+      for (auto &word : pack.word) word = COUNT == 1 ? word != 0 : true_bytes(word) >> 7;
     }
     return pack;
   }
@@ -134,6 +141,8 @@ struct Output : Array<TO, WAY, DIMS, ALIGNED> {
   static __device__ __forceinline__ Item item_of(typename Op::Acc total) {
     if constexpr (pgc_is_accumulator(TO)) {
       return bits_as<Item>(total);
+    } else if constexpr (TO == BOOL && AS == BOOL && SAME<typename Op::Acc, uint8_t>) {
+      return Op::template output<INDEX>(total);  // 0 or 1 already
     } else {
       return cast<AS, TO>(encode<AS>(Op::template output<INDEX>(total)));
     }
@@ -203,7 +212,7 @@ struct Load {
     } else {
       const auto stored = Initial::read(from);
       if (SKIPS_NAN && is_nan<Initial::TYPE>(stored)) return Op::if_skipped();
-      return Op::start(Initial::value(cast<Initial::TYPE, Initial::HELD>(stored)));
+      return Op::start(decode<Initial::CAST>(cast<Initial::TYPE, Initial::CAST>(stored)));
     }
   }
 

@@ -62,10 +62,11 @@ struct Run {
   }
 
   // Calls visit(row, its bit in `bitmap`) for each row, with `items` set. If WRITES, the
-  // accumulator that it returns becomes the row's outputs. Without `has_bits`, none is set: then the
-  // loop is leaner, and the warp should agree on that.
+  // accumulator that it returns becomes the row's outputs. Without `has_bits`, none is set: then
+  // the loop is leaner, and the warp should agree on that.
   template <bool WRITES, class Visit>
-  __device__ __forceinline__ void each(int begin, int end, bool has_bits, const unsigned *bitmap, Visit visit) {
+  __device__ __forceinline__ void each(int begin, int end, bool has_bits, const unsigned *bitmap,
+                                       Visit visit) {
     // Reading several rows before any is written lets their steps overlap.
     constexpr int PACKS = Op::IS_BULKY || WIDTH >= 4 ? 1 : 4 / WIDTH, BATCH = PACKS * WIDTH;
     int row = begin;
@@ -79,7 +80,8 @@ struct Run {
     if (has_bits) {
 #pragma unroll 1
       for (; row + BATCH <= end; row += BATCH)
-        batch<WIDTH, PACKS, WRITES>(row, PACKS > 1 ? bits_from(bitmap, row) : bitmap[row >> 5] >> (row & 31), visit);
+        batch<WIDTH, PACKS, WRITES>(
+            row, PACKS > 1 ? bits_from(bitmap, row) : bitmap[row >> 5] >> (row & 31), visit);
     } else {
 #pragma unroll 1
       for (; row + BATCH <= end; row += BATCH) batch<WIDTH, PACKS, WRITES>(row, 0, visit);

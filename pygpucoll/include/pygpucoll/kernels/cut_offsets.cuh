@@ -63,7 +63,8 @@ struct cut_offsets {
     int64_t most = clamp<int64_t>(units / job.weight, 0, job.segments);
     // Several probes are in flight at once, since the search is bound by latency.
     constexpr int PROBES = 6;
-    int64_t middle[PROBES] = {guess - 512, guess - 32, guess - 2, guess + 2, guess + 32, guess + 512};
+    int64_t middle[PROBES] = {guess - 512, guess - 32, guess - 2,
+                              guess + 2,   guess + 32, guess + 512};
     while (ended < most) {
       bool within[PROBES];
 #pragma unroll
@@ -77,7 +78,9 @@ struct cut_offsets {
         if (middle[i] > ended) (within[i] ? ended : most) = middle[i] - !within[i];
       }
 #pragma unroll
-      for (int i = 0; i < PROBES; i++) middle[i] = ended + 1 + (most - ended) / (PROBES + 1) * (i + 1) + (most - ended <= PROBES ? i : 0);
+      for (int i = 0; i < PROBES; i++)
+        middle[i] =
+            ended + 1 + (most - ended) / (PROBES + 1) * (i + 1) + (most - ended <= PROBES ? i : 0);
     }
     return ended;
   }

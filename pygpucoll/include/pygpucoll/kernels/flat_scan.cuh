@@ -93,7 +93,8 @@ struct flat_scan {
         const int plane = next_plane(In::SIZE);
         if (I == 0) out_plane[0] = plane;
         run.in[I] = run.column_of(plane, In::SIZE, part_size);
-        load_bytes<32, In::GRAIN>(shared_at<char>(plane), data + first * In::SIZE, count * In::SIZE, lane);
+        load_bytes<32, In::GRAIN>(shared_at<char>(plane), data + first * In::SIZE, count * In::SIZE,
+                                  lane);
         if (job.prefetch_tiles && later >= 0 && later + tile_size <= job.size)
           prefetch_bytes(data + later * In::SIZE, tile_size * In::SIZE);
       } else {
@@ -135,7 +136,8 @@ struct flat_scan {
     repeat<Store::COUNT>([&](auto index) {
       constexpr int I = decltype(index)::VALUE;
       using Out = typename Store::template Out<I>;
-      store_bytes<32, Out::GRAIN>(job.out[I] + first * Out::SIZE, shared_at<char>(out_plane[I]), count * Out::SIZE, lane);
+      store_bytes<32, Out::GRAIN>(job.out[I] + first * Out::SIZE, shared_at<char>(out_plane[I]),
+                                  count * Out::SIZE, lane);
     });
   }
 };

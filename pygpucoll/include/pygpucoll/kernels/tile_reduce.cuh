@@ -36,7 +36,8 @@ struct tile_reduce {
     const bool refused = is_refused(job);
     TileHeader &header = tile_header();
     if (step == 0) header.ticket = next_ticket(job.chain);
-    header.tiles[step % 2] = place_tile<Load, Store, Options>(job, extent_of<Options>(job, header.ticket, step), refused);
+    header.tiles[step % 2] = place_tile<Load, Store, Options>(
+        job, extent_of<Options>(job, header.ticket, step), refused);
   }
 
   // Fills the planes and the bitmap, and finds the next tile. Returns the number of ends.
@@ -66,7 +67,9 @@ struct tile_reduce {
   }
 
   // The list holds a row of totals for each end from some rank on. With BITS it may be too short.
-  __device__ int list_pitch() const { return block.exchange.columns * static_cast<int>(sizeof(Acc)); }
+  __device__ int list_pitch() const {
+    return block.exchange.columns * static_cast<int>(sizeof(Acc));
+  }
   __device__ bool is_listed(int at) const {
     return !BY_BITS || static_cast<unsigned>(at) < static_cast<unsigned>(job.listed * list_pitch());
   }
@@ -75,43 +78,52 @@ struct tile_reduce {
   __device__ __forceinline__ Acc list_totals(int at, bool has_bits) {
     char *slot = shared_at<char>(tile.results + at);
     Acc total = Op::identity();
-    block.rows.template each<false>(block.begin, block.end, has_bits, block.bitmap.words, [&](int row, bool is_last) {
-      total = block.take(total, row);
-      if (is_last && is_listed(at)) *reinterpret_cast<Acc *>(slot) = total;
-      if (!is_last) return;
-      PGC_KEEP_BRANCH();
-      slot += list_pitch(), at += list_pitch();
-      total = Op::identity();
-      block.enter_lane(min(row + 1, block.end - 1));
-    });
+    block.rows.template each<false>(block.begin, block.end, has_bits, block.bitmap.words,
+                                    [&](int row, bool is_last) {
+                                      total = block.take(total, row);
+                                      if (is_last && is_listed(at))
+                                        *reinterpret_cast<Acc *>(slot) = total;
+                                      if (!is_last) return;
+                                      PGC_KEEP_BRANCH();
+                                      slot += list_pitch(), at += list_pitch();
+                                      total = Op::identity();
+                                      block.enter_lane(min(row + 1, block.end - 1));
+                                    });
     return total;
   }
 
   // `own` is the total of the segment's rows, if it has any. A job of whole lanes has no CARRIES.
   template <bool CARRIES>
-  static __device__ __forceinline__ void write(const TileJob &job, int64_t segment, int64_t lane, Acc start, bool has_rows, Acc own) {
+  static __device__ __forceinline__ void write(const TileJob &job, int64_t segment, int64_t lane,
+                                               Acc start, bool has_rows, Acc own) {
     const bool carried = CARRIES && job.carry.in && segment == 0;
     if (carried) start = static_cast<const Acc *>(job.carry.in)[lane];
     if (!Op::IS_BULKY || carried || job.initial.given) own = Op::combine(start, own);
     const Acc total = has_rows ? own : Load::template if_empty<Op>(job.initial, start);
-    if (CARRIES && job.carry.out && segment == job.segments - 1) static_cast<Acc *>(job.carry.out)[lane] = total;
+    if (CARRIES && job.carry.out && segment == job.segments - 1)
+      static_cast<Acc *>(job.carry.out)[lane] = total;
     Store::template write<Op>(job.out, segment, lane, total);
   }
 
   // Writes the listed results, which are those of segments `first` to `end` of the tile.
-  __device__ __forceinline__ void write_results(int first, int end, bool has_empty, bool defers) const {
+  __device__ __forceinline__ void write_results(int first, int end, bool has_empty,
+                                                bool defers) const {
     int i = first + block.index;
     if (!block.active || i >= end) return;
     const Acc *const list = shared_at<Acc>(tile.results) + block.column;
-    const int64_t first_segment = tile.first_segment, lane = Options::ONE_COLUMN ? 0 : tile.first_column + block.column;
+    const int64_t first_segment = tile.first_segment,
+                  lane = Options::ONE_COLUMN ? 0 : tile.first_column + block.column;
     const int runs = block.exchange.runs, columns = block.exchange.columns;
     const Acc constant = constant_start<Op, Load>();
     const auto write_one = [&](auto carries, bool may_be_empty) {
       const int64_t segment = first_segment + i;
       const int place = may_be_empty ? block.bitmap.rank_of_segment(i) : i - first;
-      const Acc start = Load::Initial::WAY == CONSTANT ? constant : Load::template start<Op>(job.initial, segment, lane);
+      const Acc start = Load::Initial::WAY == CONSTANT
+                            ? constant
+                            : Load::template start<Op>(job.initial, segment, lane);
       const bool has_rows = !may_be_empty || place >= 0;
-      write<decltype(carries)::VALUE>(job, segment, lane, start, has_rows, has_rows ? list[place * columns] : start);
+      write<decltype(carries)::VALUE>(job, segment, lane, start, has_rows,
+                                      has_rows ? list[place * columns] : start);
     };
     if (defers && i == 0) stretch_of(job, block.column).first = *list, i += runs;
     if (job.carry.in || job.carry.out) {
@@ -130,9 +142,11 @@ struct tile_reduce {
       auto &storage = *shared_at<pygpucoll::BlockStorage<Segmented<Acc>, THREADS>>(job.memory.runs);
       return pygpucoll::block_exclusive_scan(mine, nothing, pygpucoll::SegmentedOp<Op>{}, storage);
     } else {
-      const Segmented<Acc> in_band = block.exchange.join_runs(block.active, block.index, block.column, mine);
+      const Segmented<Acc> in_band =
+          block.exchange.join_runs(block.active, block.index, block.column, mine);
       if (!wanted) return nothing;
-      const Segmented<Acc> in_tile = block.exchange.before_band(in_band.head, block.index, block.column);
+      const Segmented<Acc> in_tile =
+          block.exchange.before_band(in_band.head, block.index, block.column);
       return {Op::combine(in_tile.value, in_band.value), in_tile.head};
     }
   }
@@ -142,7 +156,9 @@ struct tile_reduce {
     const int ends = load(step);
     is_owed &= tile.continues;
     // Flags that were counted on the host may have changed since.
-    const int count = BY_OFFSETS ? tile.segments : static_cast<int>(clamp<int64_t>(job.segments - tile.first_segment, 0, ends));
+    const int count =
+        BY_OFFSETS ? tile.segments
+                   : static_cast<int>(clamp<int64_t>(job.segments - tile.first_segment, 0, ends));
     const bool defers = is_owed && ends > 0 && count > 0;
     is_owed &= ends == 0;
     if (defers && threadIdx.x == 0) tile_header().deferred = tile.first_segment;
@@ -168,12 +184,14 @@ struct tile_reduce {
           before = Op::combine(stretch_of(job, block.column).open, before);
         open = has_end || !closes ? rest : Op::combine(before, rest);
       }
-      if (Acc *const total = shared_at<Acc>(tile.results) + at / static_cast<int>(sizeof(Acc)); has_end && is_listed(at))
+      if (Acc *const total = shared_at<Acc>(tile.results) + at / static_cast<int>(sizeof(Acc));
+          has_end && is_listed(at))
         *total = Op::combine(before, *total);
       __syncthreads();
       if (first == 0 && closes) stretch_of(job, block.column).open = open;
       const bool is_last = !BY_BITS || count - first <= job.listed;
-      write_results(first, is_last ? count : first + job.listed, BY_OFFSETS && ends != count, defers);
+      write_results(first, is_last ? count : first + job.listed, BY_OFFSETS && ends != count,
+                    defers);
       if (is_last) return ends > 0;
       __syncthreads();
     }
@@ -183,12 +201,14 @@ struct tile_reduce {
   __device__ __forceinline__ void join_stretches(bool has_end) const {
     const int64_t segment = tile_header().deferred;
     block.exchange.look_back(
-        segment >= 0, [&](int column) { return Segmented<Acc>{stretch_of(job, column).open, has_end}; },
+        segment >= 0,
+        [&](int column) { return Segmented<Acc>{stretch_of(job, column).open, has_end}; },
         [&](int column, Before<Acc> before, Segmented<Acc>) {
           if (segment < 0) return;
           const int64_t lane = tile.first_column + column;
-          write<true>(job, segment, lane, Load::template start<Op>(job.initial, segment, lane), true,
-                Op::combine(Op::combine(before.group, before.tile), stretch_of(job, column).first));
+          write<true>(
+              job, segment, lane, Load::template start<Op>(job.initial, segment, lane), true,
+              Op::combine(Op::combine(before.group, before.tile), stretch_of(job, column).first));
         });
   }
 

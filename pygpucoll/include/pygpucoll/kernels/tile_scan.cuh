@@ -23,7 +23,8 @@ struct tile_scan {
   __device__ __forceinline__ void locate() const {
     const bool refused = is_refused(job), own = threadIdx.x == 0;
     const unsigned ticket = __shfl_sync(ALL_LANES, own ? next_ticket(job.chain) : 0, 0);
-    const Extent extent = extent_of<Options>(job, own ? ticket : min(ticket + job.tickets_ahead, gridDim.x - 1), 0);
+    const Extent extent =
+        extent_of<Options>(job, own ? ticket : min(ticket + job.tickets_ahead, gridDim.x - 1), 0);
     if (threadIdx.x == 1) static_cast<Extent &>(tile_header().tiles[1]) = extent;
     if (own) tile = place_tile<Load, Store, Options>(job, extent, refused);
   }
@@ -44,7 +45,8 @@ struct tile_scan {
       if constexpr (decltype(in)::BY_ROW) mover.prefetch_later(later);
     });
     block.bitmap.prefetch(later);
-    if constexpr (Initial::WAY == BY_LANE) load_starts(tile.first_lane, block.lanes(), [](int slot) { return slot; });
+    if constexpr (Initial::WAY == BY_LANE)
+      load_starts(tile.first_lane, block.lanes(), [](int slot) { return slot; });
     block.bitmap.template mark<NUMBERED>();
     if constexpr (NUMBERED) {
       __syncthreads();
@@ -63,7 +65,8 @@ struct tile_scan {
     if constexpr (Initial::WAY == CONSTANT) {
       return constant_start<Op, Load>();
     } else {
-      const int slot = NUMBERED ? block.bitmap.rank_of(row) : lane_of(job, tile, block.tile_row(row));
+      const int slot =
+          NUMBERED ? block.bitmap.rank_of(row) : lane_of(job, tile, block.tile_row(row));
       return block.template in_slot<Acc>(tile.initial, job.initial_plane, slot);
     }
   }
@@ -71,11 +74,13 @@ struct tile_scan {
   // The total of the run since its last head, which later runs go on from.
   __device__ __forceinline__ Segmented<Acc> total_of_run() {
     if (block.begin >= block.end) return {Op::identity(), false};
-    const int head = block.bitmap.last_between(block.begin, block.end), first = max(head, block.begin);
+    const int head = block.bitmap.last_between(block.begin, block.end),
+              first = max(head, block.begin);
     if (first == block.end) return {Op::identity(), true};
     block.enter_lane(first);
     Acc total = head < 0 ? Op::identity() : start_at(head);
-    block.rows.template each<false>(first, block.end, [&](int row, bool) { total = block.take(total, row); });
+    block.rows.template each<false>(first, block.end,
+                                    [&](int row, bool) { total = block.take(total, row); });
     return {total, head >= 0};
   }
 
@@ -83,20 +88,22 @@ struct tile_scan {
     const bool has_bits = Op::IS_BULKY || __any_sync(ALL_LANES, has_head);
     repeat<Store::COUNT>([&](auto number) {
       constexpr int I = decltype(number)::VALUE;
-      block.rows.out[I] = block.column_in(tile.out[I], job.out_plane[I], Store::template Out<I>::SIZE);
+      block.rows.out[I] =
+          block.column_in(tile.out[I], job.out_plane[I], Store::template Out<I>::SIZE);
     });
     if (block.begin < block.end) block.enter_lane(block.begin);
     const Acc constant = constant_start<Op, Load>();
-    block.rows.template each<true>(block.begin, block.end, has_bits, block.bitmap.words, [&](int row, bool head) {
-      Acc before = running.total();
-      if (head) {
-        block.enter_lane(row);
-        running.restart(Initial::WAY == CONSTANT ? constant : start_at(row));
-        before = Load::template if_empty<Op>(job.initial, running.local);
-      }
-      running.local = block.take(running.local, row);
-      return Options::MODE == EXCLUSIVE ? before : running.total();
-    });
+    block.rows.template each<true>(
+        block.begin, block.end, has_bits, block.bitmap.words, [&](int row, bool head) {
+          Acc before = running.total();
+          if (head) {
+            block.enter_lane(row);
+            running.restart(Initial::WAY == CONSTANT ? constant : start_at(row));
+            before = Load::template if_empty<Op>(job.initial, running.local);
+          }
+          running.local = block.take(running.local, row);
+          return Options::MODE == EXCLUSIVE ? before : running.total();
+        });
   }
 
   static __device__ __forceinline__ void run(const TileJob &job) {

@@ -15,7 +15,8 @@ namespace pgc {
 template <class Op, class Load>
 __device__ __forceinline__ void share_constant_start(const TileJob &job) {
   if (Load::Initial::WAY == CONSTANT && threadIdx.x == 32)
-    reinterpret_cast<typename Op::Acc &>(tile_header().start) = Load::template start<Op>(job.initial, nullptr);
+    reinterpret_cast<typename Op::Acc &>(tile_header().start) =
+        Load::template start<Op>(job.initial, nullptr);
 }
 
 template <class Op, class Load>
@@ -38,7 +39,9 @@ struct TileBlock {
   bool active = true;
   Run<Op, Load, Store, Options::WIDTH, Options::REVERSE> rows = {};
 
-  __device__ int lanes() const { return lane_of(job, tile, max(tile.rows - 1, 0)) + (tile.rows > 0); }
+  __device__ int lanes() const {
+    return lane_of(job, tile, max(tile.rows - 1, 0)) + (tile.rows > 0);
+  }
 
   template <class Visit>
   __device__ __forceinline__ void each_input(Visit visit) const {
@@ -57,14 +60,16 @@ struct TileBlock {
         mover.load();
       } else if constexpr (In::WAY == BY_LANE) {
         mover.load_slots(
-            tile.first_lane, lanes(), [&](const char *from) { return In::item_at(mover.view, from); },
+            tile.first_lane, lanes(),
+            [&](const char *from) { return In::item_at(mover.view, from); },
             [](int slot) { return slot; });
       }
     });
   }
 
   __device__ Column column_in(int offset, const Plane &plane, int size) const {
-    return rows.column_of(offset + column * plane.step, Options::ONE_COLUMN ? size : plane.pitch, tile.span);
+    return rows.column_of(offset + column * plane.step, Options::ONE_COLUMN ? size : plane.pitch,
+                          tile.span);
   }
 
   __device__ __forceinline__ void find_run() {

@@ -92,7 +92,8 @@ struct Exchange {
       const int64_t slot = int64_t{tile.strip} * descriptor_columns(columns) + column;
       constexpr int GROUPS = Options::ONE_COLUMN ? 1 : groups_per_lane(sizeof(Acc));
       const bool has_head = __any_sync(ALL_LANES, total.head);
-      const LookBack<Op, SERIAL, GROUPS> look_back = {job.chain, log_width, tile.position, slot, mine == column, total.value, has_head};
+      const LookBack<Op, SERIAL, GROUPS> look_back = {
+          job.chain, log_width, tile.position, slot, mine == column, total.value, has_head};
       before = look_back.run(before.group, __any_sync(ALL_LANES, wanted));
     }
     if (mine == column && (thread & ((1 << log_width) - 1)) == 0) found(column, before, total);
@@ -106,7 +107,8 @@ struct Exchange {
           before(column) = found;
           if (!job.carry.out || tile.position + 1 != job.chain.positions) return;
           static_cast<Acc *>(job.carry.out)[tile.first_column + column] =
-              total.head ? total.value : Op::combine(found.group, Op::combine(found.tile, total.value));
+              total.head ? total.value
+                         : Op::combine(found.group, Op::combine(found.tile, total.value));
         });
   }
 

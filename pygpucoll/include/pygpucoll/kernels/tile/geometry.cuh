@@ -24,7 +24,7 @@ struct Extent {
   int rows, columns;
   int segments;    // that end in it. This and the next are known with OFFSETS, and in reductions.
   bool continues;  // the first segment began before it
-  bool is_last;  // of its stretch
+  bool is_last;    // of its stretch
   unsigned position, strip;
 };
 
@@ -34,10 +34,10 @@ struct Tile : Extent {
   int lead, span, begin, end, run_rows;
   int first_bit, last_bit;  // of the bitmap, which may be set
   int64_t first_lane;
-  int phase;  // first_row within its lane, such that lane_rows divides lanes apart
+  int phase;             // first_row within its lane, such that lane_rows divides lanes apart
   int64_t segment_base;  // the segment of its lane that has a phase of 0
-  int segment_phase;    // first_segment within its lane, likewise for lane_segments
-  unsigned lane_start;  // the row of the tile at which that segment's lane begins, modulo 2^32
+  int segment_phase;     // first_segment within its lane, likewise for lane_segments
+  unsigned lane_start;   // the row of the tile at which that segment's lane begins, modulo 2^32
   int in[PGC_MAX_INPUTS], out[PGC_MAX_OUTPUTS], initial, edges, results;  // in shared memory
   bool refused;  // the segments failed their check, or the last batch has no such strip
 };
@@ -71,7 +71,9 @@ __device__ __forceinline__ Extent extent_of(const TileJob &job, unsigned ticket,
   extent.first_column = int64_t{extent.strip} * (job.tile_columns - job.overlap);
   extent.columns =
       static_cast<int>(clamp<int64_t>(job.columns - extent.first_column, 0, job.tile_columns));
-  const int64_t index = Options::REDUCES ? position * job.stretch + step : Options::REVERSE ? job.tiles - 1 - position : position;
+  const int64_t index = Options::REDUCES   ? position * job.stretch + step
+                        : Options::REVERSE ? job.tiles - 1 - position
+                                           : position;
   extent.is_last = step + 1 == job.stretch || index + 1 == job.tiles;
   if constexpr (Options::HEADS == OFFSETS) {
     // Unchecked offsets may have put the cuts out of order.

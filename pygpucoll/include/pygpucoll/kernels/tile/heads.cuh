@@ -44,8 +44,7 @@ struct Bitmap {
     constexpr unsigned MARKERS = THREADS - FIRST_MARKER;
     const int share = static_cast<int>((job.words + MARKERS - 1) / MARKERS);
 #pragma unroll 1
-    for (int word = rank * share; word < min((rank + 1) * share, job.words); word++)
-      visit(word);
+    for (int word = rank * share; word < min((rank + 1) * share, job.words); word++) visit(word);
   }
 
   // The whole block calls this first, and with OFFSETS owes a barrier.
@@ -81,7 +80,8 @@ struct Bitmap {
     constexpr bool BY_ENDS = Options::REVERSE || Options::REDUCES;
     const int segments = tile.segments, size = job.offsets.size, phase = tile.segment_phase;
     const int origin = Options::REVERSE ? tile.end : tile.begin - Options::REDUCES;
-    const int first_bit = tile.first_bit, last_bit = tile.last_bit, continued = tile.continues ? 0 : -1;
+    const int first_bit = tile.first_bit, last_bit = tile.last_bit,
+              continued = tile.continues ? 0 : -1;
     const unsigned bits = max(last_bit + 1 - first_bit, 0);
     const char *const first_lane = job.offsets.data + tile.segment_base * size;
     const unsigned lane_start = tile.lane_start;
@@ -92,7 +92,8 @@ struct Bitmap {
     const auto read = [&](int i) {
       const auto [lane, segment] = divide(phase + i, job.lane_segments);
       const char *const offset = (lane ? job.offsets.data : first_lane) + int64_t{segment} * size;
-      return Bounds{*reinterpret_cast<const unsigned *>(offset), *reinterpret_cast<const unsigned *>(offset + size),
+      return Bounds{*reinterpret_cast<const unsigned *>(offset),
+                    *reinterpret_cast<const unsigned *>(offset + size),
                     lane_start + lane * static_cast<unsigned>(job.offsets.n.value)};
     };
     in_batches<4>(rank, segments + !BY_ENDS, THREADS, read, [&](int i, Bounds bounds, bool exists) {
@@ -100,10 +101,14 @@ struct Bitmap {
       const unsigned wanted = Options::REVERSE ? origin - row : origin + row;
       const unsigned bit = min(wanted, static_cast<unsigned>(max(last_bit, 0)));
       // The low words say nothing of a segment that is only partly in the tile.
-      const bool is_empty = (bounds.begin == bounds.end) & (BY_ENDS ? i != continued : i != segments);
-      const bool has_edge = exists & !is_empty & (BY_ENDS | (i != continued)) & (wanted - first_bit < bits);
-      const unsigned mask = unsigned{has_edge} << (bit & 31), was = atomicOr(words + (bit >> 5), mask);
-      if (EDGES && exists) edges[i] = has_edge && (Options::REDUCES || !(was & mask)) ? bit : NO_EDGE;
+      const bool is_empty =
+          (bounds.begin == bounds.end) & (BY_ENDS ? i != continued : i != segments);
+      const bool has_edge =
+          exists & !is_empty & (BY_ENDS | (i != continued)) & (wanted - first_bit < bits);
+      const unsigned mask = unsigned{has_edge} << (bit & 31),
+                     was = atomicOr(words + (bit >> 5), mask);
+      if (EDGES && exists)
+        edges[i] = has_edge && (Options::REDUCES || !(was & mask)) ? bit : NO_EDGE;
     });
   }
 
@@ -111,9 +116,11 @@ struct Bitmap {
   __device__ __forceinline__ void prefetch(const Extent &later) const {
     if (job.offsets.repeats) return;
     if (HEADS == OFFSETS)
-      prefetch_bytes(job.offsets.data + later.first_segment * job.offsets.size, later.segments * job.offsets.size);
+      prefetch_bytes(job.offsets.data + later.first_segment * job.offsets.size,
+                     later.segments * job.offsets.size);
     if (HEADS == BITS)
-      prefetch_bytes(reinterpret_cast<const char *>(job.heads.bits + later.first_row / 32), later.rows / 8);
+      prefetch_bytes(reinterpret_cast<const char *>(job.heads.bits + later.first_row / 32),
+                     later.rows / 8);
   }
 
   // Numbers the bits, and returns how many there are. The whole block calls, and owes a barrier.

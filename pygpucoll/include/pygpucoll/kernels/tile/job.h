@@ -49,10 +49,10 @@ struct TileJob : Operands {
   Divisor32 batch_strips, positions;  // tickets count through strips, positions, then batches
   Divisor32 run_columns;              // tile_columns
   Divisor32 lane_rows;                // n, or 2^30 if that is less
-  Divisor32 lane_segments;  // likewise for a lane's segments
+  Divisor32 lane_segments;            // likewise for a lane's segments
   int tiles, stretch;  // down a strip, in all and for each position. A scan's stretch is 1.
-  int tickets_ahead;                  // how far a scan prefetches
-  bool chained;                       // lanes span positions
+  int tickets_ahead;   // how far a scan prefetches
+  bool chained;        // lanes span positions
   Plane in_plane[PGC_MAX_INPUTS], out_plane[PGC_MAX_OUTPUTS], initial_plane;
   struct {
     int runs, bands, columns, bitmap, ranks, planes;

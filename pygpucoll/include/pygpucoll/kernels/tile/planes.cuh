@@ -60,8 +60,14 @@ struct Mover {
   // From `row` of the tile, at these offsets along it.
   __device__ Cursor cursor(int row, int step, int64_t in_operand, int in_plane) const {
     const int64_t down = Operand::DIMS == 1 ? Operand::row_offset(view, first_row + row) : 0;
-    return {view, view.data + in_operand + down, corner + row * pitch + in_plane,
-            static_cast<Index>(first_row + row), static_cast<Index>(first_row + rows - 1), step, step * pitch, rows - row};
+    return {view,
+            view.data + in_operand + down,
+            corner + row * pitch + in_plane,
+            static_cast<Index>(first_row + row),
+            static_cast<Index>(first_row + rows - 1),
+            step,
+            step * pitch,
+            rows - row};
   }
 
   // Calls visit(first row, rows to the next, offset in the operand, in the plane) for the thread's
@@ -87,15 +93,20 @@ struct Mover {
     unsigned begin_mask, end_mask;
     int bytes;
 
-    __device__ int begin(const char *row) const { return static_cast<int>(-low_bits(row) & begin_mask); }
-    __device__ int end(const char *row) const { return bytes + static_cast<int>(-(low_bits(row) + bytes) & end_mask); }
+    __device__ int begin(const char *row) const {
+      return static_cast<int>(-low_bits(row) & begin_mask);
+    }
+    __device__ int end(const char *row) const {
+      return bytes + static_cast<int>(-(low_bits(row) + bytes) & end_mask);
+    }
   };
 
   __device__ Row bytes_of_row(bool writes) const {
     const bool overlaps = writes && job.overlap;
     const bool follows = overlaps && tile.first_column > 0;
     const bool precedes = overlaps && tile.first_column + job.tile_columns < job.columns;
-    return {follows ? 31U : 0U, precedes ? 31U : 0U, (precedes ? job.tile_columns - job.overlap : tile.columns) * SIZE};
+    return {follows ? 31U : 0U, precedes ? 31U : 0U,
+            (precedes ? job.tile_columns - job.overlap : tile.columns) * SIZE};
   }
 
   // Calls move(in the operand, in the plane) for the aligned vectors of the rows.
@@ -118,7 +129,8 @@ struct Mover {
   PGC_CONSTANT int piece_bytes(int which) { return 1 << (which < 4 ? which : 7 - which); }
 
   template <class Move>
-  static __device__ __forceinline__ void each_piece(Row row, char *global, char *shared, Move move) {
+  static __device__ __forceinline__ void each_piece(Row row, char *global, char *shared,
+                                                    Move move) {
     int at = row.begin(global);
     const int end = row.end(global);
     repeat<8>([&](auto which) {
@@ -137,7 +149,8 @@ struct Mover {
     each_vector(row, [](const char *from, char *to) { start_copy<16>(to, from); });
     if (!plane.ragged) return;
 #pragma unroll 1
-    for (Cursor at = cursor(thread, THREADS, tile.first_column * SIZE, 0); at.left > 0; at.advance()) {
+    for (Cursor at = cursor(thread, THREADS, tile.first_column * SIZE, 0); at.left > 0;
+         at.advance()) {
       unsigned held[8] = {};  // the hardware copies no fewer than 4 bytes by itself
       each_piece(row, at.global(), at.shared, [&](auto which, const char *from, char *to) {
         constexpr int WHICH = decltype(which)::VALUE, BYTES = piece_bytes(WHICH);
@@ -158,7 +171,8 @@ struct Mover {
     });
     if (!plane.ragged || (row.begin_mask && row.end_mask)) return;
 #pragma unroll 1
-    for (Cursor at = cursor(thread, THREADS, tile.first_column * SIZE, 0); at.left > 0; at.advance()) {
+    for (Cursor at = cursor(thread, THREADS, tile.first_column * SIZE, 0); at.left > 0;
+         at.advance()) {
       each_piece(row, at.global(), at.shared, [](auto which, char *to, const char *from) {
         using Unit = Unsigned<clamp(Operand::GRAIN, 1, 8)>;
         constexpr int UNITS = piece_bytes(decltype(which)::VALUE) / sizeof(Unit);
@@ -188,7 +202,8 @@ struct Mover {
         }
 #pragma unroll
         for (int k = 0; k < BATCH; k++) {
-          if (k * at.step < left) *reinterpret_cast<Item *>(first + k * at.shared_step) = static_cast<Item>(held[k]);
+          if (k * at.step < left)
+            *reinterpret_cast<Item *>(first + k * at.shared_step) = static_cast<Item>(held[k]);
         }
       }
     }
@@ -197,7 +212,8 @@ struct Mover {
   // The block owes a finish_copies() and a barrier before it reads the plane.
   __device__ __forceinline__ void load() const {
     if constexpr (Operand::WAY == DENSE) {
-      load_bytes<THREADS, Operand::GRAIN>(corner, view.data + first_row * pitch, rows * pitch, thread);
+      load_bytes<THREADS, Operand::GRAIN>(corner, view.data + first_row * pitch, rows * pitch,
+                                          thread);
     } else if constexpr (Operand::WAY == ROWS) {
       load_rows();
     } else {
@@ -227,7 +243,8 @@ struct Mover {
   // The block owes a barrier between writing the plane and this.
   __device__ __forceinline__ void store() const {
     if constexpr (Operand::WAY == DENSE) {
-      store_bytes<THREADS, Operand::GRAIN>(view.data + first_row * pitch, corner, rows * pitch, thread);
+      store_bytes<THREADS, Operand::GRAIN>(view.data + first_row * pitch, corner, rows * pitch,
+                                           thread);
     } else if constexpr (Operand::WAY == ROWS) {
       store_rows();
     } else {
