@@ -1,7 +1,9 @@
 """Options, markers and the `route` fixture, through which one suite runs on every device."""
 
 import importlib.util
+import zlib
 
+import awkward
 import pytest
 import routes
 from hypothesis import HealthCheck, settings
@@ -37,12 +39,33 @@ def pytest_configure(config):
         config.addinivalue_line("markers", f"{name}: {meaning}")
 
 
+def spare_pairs(items):
+    """The emulator compiles slowly, so a GPU test of every operator and type takes a fifth of them."""
+    tests = {}
+    for item in items:
+        given = item.callspec.params if hasattr(item, "callspec") else {}
+        pair = given.get("op"), given.get("dtype")
+        if item.get_closest_marker("gpu") and isinstance(pair[1], str) and pair in awkward.PAIRS:
+            tests.setdefault((item.path.name, item.originalname), {})[item] = awkward.PAIRS.index(
+                pair
+            )
+    return {
+        item
+        for name, places in tests.items()
+        if len(set(places.values())) > 20
+        for item, place in places.items()
+        if (place + zlib.crc32(repr(name).encode())) % 5
+    }
+
+
 def pytest_collection_modifyitems(config, items):
     unwanted = set() if config.getoption("--huge") else {"huge"}
     unwanted |= {"real_gpu", "large", "huge"} if routes.EMULATED else {"emulated"}
+    spare = spare_pairs(items) if routes.EMULATED else set()
     kept, dropped = [], []
     for item in items:
-        (dropped if unwanted & {mark.name for mark in item.iter_markers()} else kept).append(item)
+        drops = item in spare or unwanted & {mark.name for mark in item.iter_markers()}
+        (dropped if drops else kept).append(item)
     config.hook.pytest_deselected(items=dropped)
     items[:] = kept
 

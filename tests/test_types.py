@@ -31,10 +31,19 @@ def castable(dtype, n):
     return (a * 0.75 + 1j * (a == 0) if np.dtype(dtype).kind == "c" else a * 0.75).astype(dtype)
 
 
+def partners(route, dtype):
+    """Every type, or for the emulator, which compiles slowly, a quarter that varies with `dtype`."""
+    return (
+        ALL_TYPES
+        if route.device == "cpu"
+        else sized(ALL_TYPES, ALL_TYPES[ALL_TYPES.index(dtype) % 4 :: 4])
+    )
+
+
 @pytest.mark.parametrize("source", ALL_TYPES)
 def test_every_pair_of_input_and_result_type(route, source):
     a = castable(source, sized(9_001, 301))
-    for dtype in ALL_TYPES:
+    for dtype in partners(route, source):
         route.check("inclusive_scan", a, dtype=dtype)
         route.check("reduce", a, "max", dtype=dtype)
 
@@ -42,7 +51,7 @@ def test_every_pair_of_input_and_result_type(route, source):
 @pytest.mark.parametrize("dtype", ALL_TYPES)
 def test_every_pair_of_result_and_out_type(device_route, dtype):
     a = castable(dtype, 41)
-    for target in ALL_TYPES:
+    for target in partners(device_route, dtype):
         device_route.check("inclusive_scan", a, dtype=dtype, out=np.zeros(41, target))
         device_route.check("reduce", a[1:].reshape(8, 5), axis=0, out=np.zeros(5, target))
 

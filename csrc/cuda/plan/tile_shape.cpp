@@ -58,7 +58,7 @@ int TileShaper::log_width() const {
   if (job_.columns == 1) return 5;
   int log = 0;
   while (log < 5 && job_.tile_columns << (log + 1) <= THREADS &&
-         (layout_.job.reduce || !reaches(1 << 2 * log, tuning::FULL_REACH)))
+         (layout_.job.reduce || !reaches(1 << 2 * log, tuning::XR)))
     log++;
   return log;
 }

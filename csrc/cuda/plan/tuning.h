@@ -21,6 +21,7 @@ constexpr int PREFETCH_COLUMN_TILES = 96;     // but not for the larger tiles of
 constexpr int PREFETCH_WIDENING_TILES = 192;  // their inputs are small
 
 constexpr int XD = 1;
+constexpr int XR = 32;
 constexpr int XC = 128;
 constexpr int SPARE_LIST_BYTES = 6144;
 constexpr int XE = 1;

@@ -88,7 +88,9 @@ static pgc_status check_in(CUcontext context, int device, pgc_error *error) {
   pgc_visit visit;
   const cudaError_t code = pgc_join(context, &visit);
   if (code != cudaSuccess) return pgc_cuda_status(code, "selecting the GPU", error);
-  const pgc_status status = pgc_require_kernels(device, error);
+  // Freeing nothing fails just if the context has.
+  pgc_status status = pgc_cuda_status(cudaFree(NULL), "checking the GPU", error);
+  if (status == PGC_OK) status = pgc_require_kernels(device, error);
   pgc_leave(&visit);
   return status;
 }
