@@ -33,10 +33,7 @@ bool enqueue_flat_scan(Sequence &sequence, const pgc_job &job, Carry carry) {
   // Sizes count in rounds: one pack for each thread of a block.
   const int width = 16 / std::max(layout.largest_input(), layout.largest_output());
   const int round_size = THREADS * width, round_bytes = round_size * row_bytes;
-  const int blocks = layout.accumulator_bytes > 32   ? tuning::WIDE_TILE_BLOCKS
-                     : layout.accumulator_bytes > 16 ? tuning::BULKY_FLAT_BLOCKS
-                     : layout.accumulator_bytes > 8  ? tuning::XF
-                                                     : tuning::FLAT_BLOCKS;
+  const int blocks = layout.accumulator_bytes > 16 ? tuning::WIDE_TILE_BLOCKS : tuning::FLAT_BLOCKS;
   const int header = flat_header_bytes(layout.accumulator_bytes);
   const int64_t rounds = divide_up(along.size, round_size);
   const int64_t most = ((sequence.shared_bytes(blocks) - header) / round_bytes - 1) | 1;

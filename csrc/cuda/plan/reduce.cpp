@@ -14,13 +14,14 @@ constexpr int64_t LARGEST_PART = 1 << 30, MOST_PARTS_IN_ALL = 1 << 26;
 struct Packing {
   int along, across;
   bool is_vector;  // of 16 bytes
+  int element_bytes;
 };
 
 // False if narrow elements lie side by side but cannot be packed. Tiles move those better.
 bool choose_packing(const pgc_job &job, const Operand &in, Packing &packing) {
   const int64_t n = job.along.size, stride = job.along.dim[0].stride[PGC_IN];
   const int in_word = std::max(4 / in.size, 1);
-  packing = {1, 1, false};
+  packing = {1, 1, false, in.size};
   if (!is_power_of_two(in.size) || in.size > 16) return true;
   if (job.inner.size > 1) {
     if (in.size >= 4 || in.columns.stride() != in.size) return true;
@@ -48,8 +49,6 @@ void form_teams(Reduction &job, int64_t rows, int64_t steps, int least, bool is_
   if (!narrow && columns < job.columns && job.columns % 32 == 0)
     columns = job.columns % tuning::REDUCE_COLUMNS ? 32 : tuning::REDUCE_COLUMNS;
   int64_t members = std::clamp<int64_t>(divide_up(steps, least), 1, THREADS / columns);
-  // Joining a team costs as much as several vectors, so a member takes more if the team is not
-  // small.
   if (is_vector)
     members = std::clamp<int64_t>(divide_up(steps, tuning::TEAM_VECTORS),
                                   std::min<int64_t>(members, tuning::LEAST_MEMBERS), THREADS);
@@ -83,7 +82,9 @@ int64_t cut_into_parts(Reduction &job, int64_t rows, Packing packing, bool of_pa
 
   const int64_t turns = divide_up(steps, job.members.value);
   const int64_t blocks = divide_up(rows * job.strips.value, job.block_teams);
-  const int64_t wanted = int64_t{multiprocessors} * tuning::REDUCE_BLOCKS_PER_MULTIPROCESSOR;
+  // Wide elements take little work for their bytes, and the parts of a lone lane meet in one block.
+  const bool wants_few = packing.element_bytes >= 8 || rows * job.columns == 1;
+  const int64_t wanted = int64_t{multiprocessors} * tuning::REDUCE_BLOCKS_PER_MULTIPROCESSOR / (wants_few ? 2 : 1);
   // Joining parts costs more than a few more turns.
   int64_t parts =
       !of_parts && turns > 4 * least ? std::min(divide_up(wanted, blocks), turns / least) : 1;

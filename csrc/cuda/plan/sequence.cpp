@@ -78,7 +78,7 @@ void Sequence::launch(const Key &key, int64_t blocks, int shared_bytes, const vo
                                      static_cast<size_t>(shared_bytes),
                                      launcher_.stream,
                                      &early,
-                                     launcher_.starts_early && tuning::XE ? 1U : 0U};
+                                     launcher_.starts_early ? 1U : 0U};
   if (queues()) fail(cudaLaunchKernelExC(&config, kernel, arguments));
 }
 

@@ -16,18 +16,16 @@ int pack_width(const TileJob &job, Layout &layout) {
   return is_power_of_two(layout.in[0].size) && is_power_of_two(sizes) ? std::max(16 / sizes, 1) : 1;
 }
 
-int resident_blocks(const TileJob &job, const Layout &layout) {
+int resident_blocks(const Layout &layout) {
   if (layout.accumulator_bytes >= 32) return tuning::WIDE_TILE_BLOCKS;
-  if (layout.input_bytes() > layout.in[0].size) return tuning::ZIPPED_TILE_BLOCKS;
-  const bool is_light = layout.job.reduce && job.columns == 1 && layout.accumulator_bytes <= 8;
-  return is_light ? tuning::LINE_REDUCTION_BLOCKS : tuning::TILE_BLOCKS;
+  return layout.input_bytes() > layout.in[0].size ? tuning::ZIPPED_TILE_BLOCKS : tuning::TILE_BLOCKS;
 }
 
 }  // namespace
 
 TileShaper::TileShaper(TileJob &job, Layout &layout, const Sequence &sequence)
     : width(pack_width(job, layout)),
-      blocks(resident_blocks(job, layout)),
+      blocks(resident_blocks(layout)),
       job_(job),
       layout_(layout),
       size_(layout.job.reduce ? layout.in[0].size : layout.out[0].size),
@@ -58,7 +56,7 @@ int TileShaper::log_width() const {
   if (job_.columns == 1) return 5;
   int log = 0;
   while (log < 5 && job_.tile_columns << (log + 1) <= THREADS &&
-         (layout_.job.reduce || !reaches(1 << 2 * log, tuning::XR)))
+         (layout_.job.reduce || !reaches(groups_per_lane(layout_.accumulator_bytes) << 2 * log, tuning::FULL_REACH)))
     log++;
   return log;
 }
@@ -217,24 +215,31 @@ bool TileShaper::try_whole_lanes() {
   return false;
 }
 
+// With offsets a tile may have any height, since its runs are worked out for it.
+void TileShaper::use_spare_room() {
+  const int step = std::max(job_.runs * pack_rows_ / 4, 1);
+  do job_.tile_rows += step;
+  while (job_.tile_rows <= MOST_TILE_ROWS && lay_out() <= shared_bytes_);
+  job_.tile_rows -= step;
+}
+
 // Long lanes or segments. Runs have an odd number of packs, which spreads them over the banks.
 void TileShaper::span_tiles() {
   job_.chained = true;
   // The widest strips that leave the block enough threads to look back in all columns at once.
-  const int doublings = is_ragged() + (job_.columns >= tuning::MANY_COLUMNS) -
-                        (layout_.accumulator_bytes > 8) + tuning::XD * layout_.job.reduce;
+  const bool reduces = layout_.job.reduce;
+  const bool is_off_grid = is_ragged() || (reduces && layout_.in[0].rows.offset_bits() % 32 != 0);
+  const int doublings = is_off_grid + (job_.columns >= tuning::MANY_COLUMNS) - (layout_.accumulator_bytes > 8 && !reduces);
   const int strip_bytes = tuning::STRIP_BYTES << std::max(doublings, 0);
-  // The looking back takes as long for the few rows of a tile that widens its elements.
-  const int widest = tuning::WIDEST_CONTIGUOUS / (layout_.in[0].size < size_ ? 4 : 1);
-  int most = job_.columns <= widest || (job_.columns <= tuning::WIDEST_CONTIGUOUS && is_ragged())
-                 ? THREADS
-                 : std::clamp(strip_bytes / size_, 32 / layout_.in[0].size,
-                              layout_.job.reduce ? tuning::XC : THREADS);
+  // A tile that widens its elements has few rows, and takes as long to look back.
+  const int widest = tuning::WIDEST_CONTIGUOUS * (is_ragged() ? 4 : layout_.in[0].size < size_ ? 1 : 2) / 2;
+  int most = job_.columns <= widest ? THREADS : std::clamp(strip_bytes / size_, 32 / layout_.in[0].size, reduces ? THREADS / 2 : THREADS);
   for (;; most /= 2) {
     use_columns(strip_width(std::max(most, 1)));
     if ((fill(pack_rows_, 2 * pack_rows_) && looks_far_enough()) || most <= 1) break;
   }
   if (job_.offsets.data) {
+    if (reduces && tuning::XG && tiles() > wave_) use_spare_room();
     job_.tile_rows -= pack_rows_ - 1;  // a cut may fall within a pack
   } else {
     // As many tiles as that, but of even heights.

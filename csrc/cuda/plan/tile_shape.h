@@ -45,6 +45,7 @@ class TileShaper {
   bool fits(int64_t run_rows);
   bool fill(int64_t least, int64_t step);
   bool try_whole_lanes();
+  void use_spare_room();
   void span_tiles();
 
   TileJob &job_;

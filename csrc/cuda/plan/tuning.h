@@ -3,30 +3,30 @@
 
 namespace pgc::tuning {
 
+constexpr int XA = 100;
+constexpr int XM = 4;
+constexpr int XP = 1;
+constexpr int XG = 1;
 // Blocks on a multiprocessor, which caps their registers and their shared memory. Tiles are as
 // large as that allows, since small ones cannot hide the wait for earlier tiles.
 constexpr int SHARED_BYTES = 228 * 1024;  // the most that a multiprocessor's tiles share
 constexpr int FLAT_BLOCKS = 5;
-constexpr int BULKY_FLAT_BLOCKS = 3;
-constexpr int XF = 5;
 constexpr int TILE_BLOCKS = 4;
-constexpr int LINE_REDUCTION_BLOCKS = 4;
 constexpr int ZIPPED_TILE_BLOCKS = 3;  // a tile that shares its room among inputs has few rows
-constexpr int WIDE_TILE_BLOCKS = 2;    // accumulators of 32 bytes or more need the registers
+constexpr int WIDE_TILE_BLOCKS = 2;    // large accumulators need the registers
 
-// A tile fetches into L2 the input of the tile this far ahead. That evens out the times at which
-// tiles learn their totals, and every tile waits for the slowest before it.
+// A scan's tile fetches into L2 the input of the tile this far ahead. That evens out the times at
+// which tiles learn their totals, and every tile waits for the slowest before it. It gains 3 points.
 constexpr int PREFETCH_TILES = 64;
 constexpr int PREFETCH_COLUMN_TILES = 96;     // but not for the larger tiles of several inputs
 constexpr int PREFETCH_WIDENING_TILES = 192;  // their inputs are small
 
-constexpr int XD = 1;
-constexpr int XR = 32;
-constexpr int XC = 128;
-constexpr int SPARE_LIST_BYTES = 6144;
-constexpr int XE = 1;
-// The most tiles that a block of a reduction takes.
+// The most tiles that a block of a reduction takes. Looking back after each costs up to 10 points,
+// and with many more the blocks end unevenly.
 constexpr int LONGEST_STRETCH = 3;
+
+// What a tile of a reduction by flags or keys keeps for more segments than the average.
+constexpr int SPARE_LIST_BYTES = 4096;
 
 // Small arrays get smaller tiles, down to this many for each multiprocessor. One block does a scan
 // alone up to this many packs, or in the tiled scan rows, for each thread.
@@ -47,9 +47,9 @@ constexpr int FULL_REACH = 32;
 constexpr int LEAST_REACH = 16;
 
 // Lanes that span tiles are cut into strips this wide, unless there are no more columns than this.
-// The width doubles for rows that are off the 32-byte grid, and again for many columns.
+// Both double for rows that are off the 32-byte grid, and the width again for many columns.
 constexpr int STRIP_BYTES = 128;
-constexpr int WIDEST_CONTIGUOUS = 128;
+constexpr int WIDEST_CONTIGUOUS = 64;
 constexpr int MANY_COLUMNS = 8192;
 
 // Strips are scanned to the end this many at a time, so that their descriptors stay in L2.
@@ -62,7 +62,7 @@ constexpr int SHORTEST_RAGGED_ROW_BYTES = 32;
 // or fewer if they move in packs. A reduction needs a line of them, or else so few bytes in an
 // outer index that L1 holds a warp's.
 constexpr int SHORT_SCAN_ROWS = 15;
-constexpr int SHORT_PACKED_ROWS = 256;
+constexpr int SHORT_PACKED_ROWS = 64;  // or four times that, in packs of 16 bytes
 constexpr int SHORT_REDUCE_ROWS = 40;
 constexpr int SHORT_SCAN_COLUMNS = 257;
 constexpr int SHORT_ROW_BYTES = 128;
@@ -83,11 +83,15 @@ constexpr int SHORTEST_RAGGED_VECTORS = 1 << 16;
 
 // What a thread of a streaming reduction takes: vectors of a contiguous lane, or rows of a column.
 constexpr int LEAST_VECTORS = 4;
-constexpr int TEAM_VECTORS = 16;
-constexpr int LEAST_MEMBERS = 4;
 constexpr int MOST_VECTORS = 64;
 constexpr int LEAST_ROWS = 64;
 constexpr int MOST_ROWS = 128;
+
+// Joining a team costs as much as several vectors, so its members take this many each, unless that
+// leaves it so few that they read less than two sectors together.
+constexpr int TEAM_VECTORS = 16;
+constexpr int LEAST_MEMBERS = 4;
+
 constexpr int REDUCE_COLUMNS = 64;
 constexpr int REDUCE_BLOCKS_PER_MULTIPROCESSOR = 16;
 
@@ -95,6 +99,6 @@ constexpr int REDUCE_BLOCKS_PER_MULTIPROCESSOR = 16;
 // strips, and threads that each take only this many.
 constexpr int PARTS_COLUMNS = 8;
 constexpr int LEAST_PARTS = 4;
-constexpr int MOST_PARTS = 64;
+constexpr int MOST_PARTS = 16;
 
 }  // namespace pgc::tuning

@@ -32,12 +32,18 @@ struct tile_reduce {
     return shared_at<Stretch>(job.memory.columns)[column];
   }
 
-  static __device__ __forceinline__ void locate(const TileJob &job, int step) {
+  // After the stretch's last tile comes the first of a block that is to start about then.
+  static __device__ __forceinline__ void locate(const TileJob &job, int step, bool is_past) {
     const bool refused = is_refused(job);
     TileHeader &header = tile_header();
     if (step == 0) header.ticket = next_ticket(job.chain);
-    header.tiles[step % 2] = place_tile<Load, Store, Options>(
-        job, extent_of<Options>(job, header.ticket, step), refused);
+    const unsigned ticket = header.ticket + (is_past ? job.tickets_ahead : 0);
+    Tile &tile = header.tiles[step % 2];
+    if (ticket >= gridDim.x) {
+      tile = {};
+    } else {
+      tile = place_tile<Load, Store, Options>(job, extent_of<Options>(job, ticket, is_past ? 0 : step), refused);
+    }
   }
 
   // Fills the planes and the bitmap, and finds the next tile. Returns the number of ends.
@@ -48,11 +54,11 @@ struct tile_reduce {
     const int warp = warp_index();
     block.bitmap.clear();
     if (BY_OFFSETS) __syncthreads();
-    if (threadIdx.x == LOCATOR && !tile.is_last) locate(job, step + 1);
+    if (threadIdx.x == LOCATOR) locate(job, step + 1, tile.is_last);
     if (!BY_OFFSETS && warp == LOCATOR / 32 + 1) block.bitmap.find_first_segment();
 #pragma unroll 1
     for (int turn = 0; turn < 2; turn++) {
-      if (turn == (warp < FIRST_MARKER / 32)) {
+      if (turn == (warp < job.xm)) {
         block.bitmap.template mark<true>();
       } else {
         block.load_inputs();
@@ -62,7 +68,7 @@ struct tile_reduce {
     const int ends = block.bitmap.number();
     finish_copies();
     __syncthreads();
-    if (!tile.is_last) block.bitmap.prefetch(tile_header().tiles[(step + 1) % 2]);
+    block.prefetch(tile_header().tiles[(step + 1) % 2]);
     return ends;
   }
 
@@ -213,7 +219,7 @@ struct tile_reduce {
   }
 
   static __device__ __forceinline__ void run(const TileJob &job) {
-    if (threadIdx.x == LOCATOR) tile_header().deferred = -1, locate(job, 0);
+    if (threadIdx.x == LOCATOR) tile_header().deferred = -1, locate(job, 0, false);
     share_constant_start<Op, Load>(job);
     __syncthreads();
     if (tile_header().tiles[0].refused) return;

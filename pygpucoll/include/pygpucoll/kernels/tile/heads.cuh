@@ -39,12 +39,14 @@ struct Bitmap {
   const int rank = (thread + THREADS - FIRST_MARKER) % THREADS;
 
   // Each marker has a few neighbouring words.
+  static constexpr unsigned MARKERS = THREADS - FIRST_MARKER;
+  const int share = static_cast<int>((job.words + MARKERS - 1) / MARKERS);
+  const int first_word = rank * share, end_word = min(first_word + share, job.words);
+
   template <class Visit>
   __device__ __forceinline__ void each_word(Visit visit) const {
-    constexpr unsigned MARKERS = THREADS - FIRST_MARKER;
-    const int share = static_cast<int>((job.words + MARKERS - 1) / MARKERS);
 #pragma unroll 1
-    for (int word = rank * share; word < min((rank + 1) * share, job.words); word++) visit(word);
+    for (int word = first_word; word < end_word; word++) visit(word);
   }
 
   // The whole block calls this first, and with OFFSETS owes a barrier.
@@ -58,18 +60,26 @@ struct Bitmap {
     if constexpr (HEADS == OFFSETS) {
       mark_offsets<EDGES>();
     } else {
-      const int64_t origin = tile.first_row - tile.lead;
-      each_word([&](int word) {
-        const int low = tile.first_bit - 32 * word, high = tile.last_bit - 32 * word;
-        unsigned bits = 0;
-        if (high >= 0) {
-          bits = Options::REVERSE
-                     ? __brev(starts_from<HEADS>(job, origin + tile.span - 32 * word - 31))
-                     : starts_from<HEADS>(job, origin + 32 * word + Options::REDUCES);
-          bits &= ~0U << max(low, 0) & ~0U >> max(31 - high, 0);
-        }
-        words[word] = bits;
-      });
+      mark_words();
+    }
+  }
+
+  __device__ __forceinline__ void mark_words() const {
+    const int span = tile.span, first_bit = tile.first_bit, last_bit = tile.last_bit;
+    const auto row_of = [&](int word) {
+      return Options::REVERSE ? max(span - 32 * word - 31, -31) : min(32 * word, span) + Options::REDUCES;
+    };
+    const auto write = [&](int word, unsigned bits, bool exists) {
+      const int low = first_bit - 32 * word, high = last_bit - 32 * word;
+      if (Options::REVERSE) bits = __brev(bits);
+      if (exists) words[word] = high < 0 ? 0 : bits & ~0U << max(low, 0) & ~0U >> max(31 - high, 0);
+    };
+    const int64_t n = job.offsets.n.value, origin = tile.first_row - tile.lead;
+    if (const int64_t in_lane = origin - tile.first_lane * n; in_lane > 32 && in_lane + span + 64 < n) {
+      const auto read = [&](int word) { return HEADS == BITS ? bits_from(job.heads.bits, in_lane + row_of(word)) : 0; };
+      in_batches<HEADS == BITS ? 4 : 1>(first_word, end_word, 1, read, write);
+    } else {
+      each_word([&](int word) { write(word, starts_from<HEADS>(job, origin + row_of(word)), true); });
     }
   }
 
