@@ -96,7 +96,7 @@ enum { PGC_KERNELS_PER_OPERATOR = 2 * PGC_INSTRUCTION_SETS };
 const pgc_kernels *pgc_kernels_of(const pgc_operator *op);
 
 // Quicker ones, for an operator on 16-bit floats that never needs them as numbers. They have
-// accumulators of their own, which must not leave the job. NULL if there are none.
+// accumulators of their own, which are converted on their way in and out. NULL if there are none.
 const pgc_kernels *pgc_kernels_on_bits_of(const pgc_operator *op);
 
 // Sums of narrow types into the widest of their kind have kernels that widen as they load. Those of

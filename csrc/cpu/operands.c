@@ -148,11 +148,32 @@ void pgc_close_outputs(const pgc_tiling *t, int thread, pgc_rect rect, const pgc
   }
 }
 
+// Between kernels on bits and the operator's own. An accumulator of either is the identity or stands
+// for one 16-bit float, and takes 16 or 32 bits.
+static void convert_accumulators(const pgc_kernels *to_kernels, char *to,
+                                 const pgc_kernels *from_kernels, const char *from, int64_t count) {
+  enum { BATCH = 256 };
+  uint16_t values[BATCH];
+  uint8_t skips[BATCH];
+  const int size = from_kernels->acc_size;
+  uint32_t identity = 0;
+  from_kernels->clear(&identity, 1);
+  for (int64_t first = 0; first < count; first += BATCH, from += (int64_t)BATCH * size) {
+    const int64_t some = pgc_least(BATCH, count - first);
+    from_kernels->finish((char *[PGC_MAX_OUTPUTS]){(char *)values}, from, some);
+    for (int64_t i = 0; i < some; i++)
+      skips[i] = (size == 2 ? ((const uint16_t *)from)[i] : ((const uint32_t *)from)[i]) == identity;
+    to_kernels->start(to + first * to_kernels->acc_size, (char *)values, skips, some);
+  }
+}
+
 void pgc_finish(const pgc_tiling *t, char *const *out, const void *acc, int64_t count) {
-  if (pgc_is_accumulator(t->out_type[0]))
-    memcpy(out[0], acc, (size_t)(count * t->kernels->acc_size));
-  else
+  if (!pgc_is_accumulator(t->out_type[0]))
     t->kernels->finish(out, acc, count);
+  else if (t->on_bits)
+    convert_accumulators(pgc_kernels_of(t->job->plan.op), out[0], t->kernels, acc, count);
+  else
+    memcpy(out[0], acc, (size_t)(count * t->kernels->acc_size));
 }
 
 void pgc_start_empty(const pgc_tiling *t, void *starts, int64_t count) {
@@ -163,13 +184,17 @@ void pgc_start_empty(const pgc_tiling *t, void *starts, int64_t count) {
 pgc_starts pgc_load_starts(const pgc_tiling *t, int thread, pgc_rect results, char *starts) {
   const pgc_job *job = t->job;
   const pgc_operand *given = &job->operand[PGC_INITIAL];
+  char *initial = pgc_buffer_of(t, thread, PGC_INITIAL_BUFFER);
   if (!t->starts_vary) results.row = 0, results.rows = 1;
   if (!given->data) {
     t->kernels->clear(starts, results.columns);
+  } else if (pgc_is_accumulator(given->type) && t->on_bits) {
+    pgc_gather(job, PGC_INITIAL, results, given->type, initial);
+    convert_accumulators(t->kernels, starts, pgc_kernels_of(job->plan.op), initial,
+                         results.rows * results.columns);
   } else if (pgc_is_accumulator(given->type)) {
     pgc_gather(job, PGC_INITIAL, results, given->type, starts);
   } else {
-    char *initial = pgc_buffer_of(t, thread, PGC_INITIAL_BUFFER);
     pgc_gather(job, PGC_INITIAL, results, job->plan.start_type, initial);
     const uint8_t *skips = t->skips_initial ? find_nans(t, thread, PGC_INITIAL, results) : NULL;
     t->kernels->start(starts, initial, skips, results.rows * results.columns);

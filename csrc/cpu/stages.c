@@ -12,7 +12,7 @@ int64_t pgc_bytes_between_stages(const pgc_job *job) {
   if (!job->reduce || job->along.count < 2 || job->along.size == 0) return 0;
   if ((op->traits & (PGC_COMMUTATIVE | PGC_POSITIONAL)) != PGC_COMMUTATIVE || op->inputs > 1)
     return 0;
-  // Kernels on bits are far quicker than the others, but cannot pass accumulators on.
+  // Kernels on bits are far quicker than the others, but pass accumulators on slowly.
   if (pgc_kernels_on_bits_of(op)) return 0;
   const pgc_dim *fast = &job->along.dim[job->along.count - 1];
   const int64_t size = pgc_size_of(job->operand[PGC_IN].type), slow = job->along.size / fast->size;

@@ -36,19 +36,14 @@ static void choose_types(pgc_tiling *t) {
   t->has_positions = plan->op->traits & PGC_POSITIONAL && !reads_accumulators;
 }
 
-static bool shares_accumulators(const pgc_job *job) {
-  return pgc_is_accumulator(job->operand[PGC_IN].type) ||
-         pgc_is_accumulator(job->operand[PGC_OUT].type) ||
-         pgc_is_accumulator(job->operand[PGC_INITIAL].type);
-}
-
 static void choose_kernels(pgc_tiling *t) {
   const pgc_job *job = t->job;
   const pgc_type given = job->operand[PGC_IN].type;
   t->kernels = pgc_widening_kernels_of(job->plan.op, given, job->reduce);
   t->widens = t->kernels != NULL;
   if (t->widens) t->in_type[0] = given;
-  if (!t->kernels && !shares_accumulators(job)) t->kernels = pgc_kernels_on_bits_of(job->plan.op);
+  if (!t->kernels && !pgc_is_accumulator(given)) t->kernels = pgc_kernels_on_bits_of(job->plan.op);
+  t->on_bits = t->kernels && !t->widens;
   if (!t->kernels) t->kernels = pgc_kernels_of(job->plan.op);
 
   const pgc_operand *initial = &job->operand[PGC_INITIAL];
@@ -101,10 +96,11 @@ static void lay_out_buffers(pgc_tiling *t) {
   const int64_t start_rows = t->starts_vary ? out_rows : 1;
   const int64_t elements = t->tile_rows * t->strip, starts = start_rows * t->strip;
   const int64_t uncast = pgc_most(t->cast_hides_nan ? elements : 0, t->skips_initial ? starts : 0);
+  const int64_t raw_bytes = t->on_bits ? job->plan.op->accumulator_bytes : 0;
   t->row_bytes = padded(t->strip * t->kernels->acc_size);
   int64_t bytes[PGC_BUFFERS] = {
       [PGC_STARTS_BUFFER] = starts * t->kernels->acc_size,
-      [PGC_INITIAL_BUFFER] = starts * pgc_size_of(job->plan.start_type),
+      [PGC_INITIAL_BUFFER] = starts * pgc_most(pgc_size_of(job->plan.start_type), raw_bytes),
       [PGC_POSITIONS_BUFFER] = t->has_positions ? t->tile_rows * 8 : 0,
       [PGC_UNCAST_BUFFER] = uncast * (int64_t)sizeof(pgc_bits),
       [PGC_SKIPS_BUFFER] = uncast,

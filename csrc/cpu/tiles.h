@@ -33,6 +33,7 @@ typedef struct pgc_tiling {
   int inputs, outputs;
   pgc_type in_type[PGC_MAX_INPUTS], out_type[PGC_MAX_OUTPUTS];  // as the kernels take them
   bool widens;  // the input is narrower than the plan's
+  bool on_bits;  // the kernels' accumulators are not the operator's own
   bool has_positions;
   bool ignores_nan, skips_initial;  // there may be NaN to skip in the first input, or in `initial`
   bool cast_hides_nan;              // so `stand_in` takes its place, unless the tile is lifted
@@ -78,7 +79,7 @@ void pgc_open_outputs(const pgc_tiling *tiling, int thread, pgc_rect rect, pgc_b
 // Moves what went to the buffers on to the outputs.
 void pgc_close_outputs(const pgc_tiling *tiling, int thread, pgc_rect rect, const pgc_block *block);
 
-// The kernels' `finish`, or a copy if the output holds accumulators.
+// The kernels' `finish`, or the operator's own accumulators if the output holds those.
 void pgc_finish(const pgc_tiling *tiling, char *const *out, const void *acc, int64_t count);
 
 // Makes starts into what gives the result where no element follows. An `initial` is that already,
