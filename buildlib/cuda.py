@@ -106,14 +106,25 @@ def cuda_host_units(flags: list[str], architectures: list[int]) -> list[Unit]:
     return units("cuda/*/*.cpp", flags) + units("cuda/*/*.c", [*flags, *facts])
 
 
+def nvrtc_to_build_with(toolkit: Toolkit) -> Path | None:
+    """A toolkit's own takes half as long as its nvcc. None if nvcc is asked for, or is alone."""
+    if not toolkit.nvcc:
+        return Path(NVRTC["Nvrtc"].find(toolkit.major).path)
+    if from_environment("NVCC") or from_environment("NVCCFLAGS"):
+        return None
+    folders = [Path(flag[2:]) for flag in toolkit.libraries if flag.startswith("-L")]
+    paths = (folder / f"libnvrtc.so.{toolkit.major}" for folder in folders if folder.name != "stubs")
+    return next((path for path in paths if path.is_file()), None)
+
+
 def cuda_units(toolkit: Toolkit, folder: Path) -> list[Unit]:
     """Compiles the prebuilt kernels, and leaves their table in `folder`."""
-    if toolkit.nvcc:
+    if nvrtc := nvrtc_to_build_with(toolkit):
+        compiler, known = nvrtc_compiler(nvrtc), NVRTC["Nvrtc"](nvrtc).architectures()
+    else:
+        assert toolkit.nvcc
         compiler = nvcc_compiler(toolkit.nvcc)
         known = list(map(int, re.findall(r"\d+", output_of([*toolkit.nvcc, "--list-gpu-arch"]))))
-    else:
-        nvrtc = NVRTC["Nvrtc"].find(toolkit.major)
-        compiler, known = nvrtc_compiler(nvrtc.path), nvrtc.architectures()
     architectures = choose_architectures(known)
     table = folder / "prebuilt.c"
     table.write_text(prebuilt_table(compiler, architectures))

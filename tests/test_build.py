@@ -80,3 +80,19 @@ def test_bad_architectures_are_named(monkeypatch, chosen, complaint):
     monkeypatch.setenv("PYGPUCOLL_CUDA_ARCHS", chosen)
     with pytest.raises(SetupError, match=f"PYGPUCOLL_CUDA_ARCHS.*{complaint}"):
         cuda.choose_architectures([75, 90])
+
+
+@pytest.mark.parametrize("variable", ["NVCC", "NVCCFLAGS"])
+def test_a_toolkit_prebuilds_with_its_nvrtc_unless_nvcc_is_asked_for(
+    monkeypatch, tmp_path, variable
+):
+    monkeypatch.delenv("NVCC", raising=False)
+    monkeypatch.delenv("NVCCFLAGS", raising=False)
+    (tmp_path / "stubs").mkdir()
+    (tmp_path / "stubs/libnvrtc.so.13").touch()
+    found = toolkit.Toolkit(13, [], [f"-L{tmp_path}/stubs", f"-L{tmp_path}"], ["nvcc"])
+    assert cuda.nvrtc_to_build_with(found) is None
+    (tmp_path / "libnvrtc.so.13").touch()
+    assert cuda.nvrtc_to_build_with(found) == tmp_path / "libnvrtc.so.13"
+    monkeypatch.setenv(variable, "anything")
+    assert cuda.nvrtc_to_build_with(found) is None
