@@ -45,7 +45,7 @@ class ParallelBuild(build_ext):
             return str(folder / unit.name)
 
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            objects = list(pool.map(compile_unit, host_units() + for_gpu))
+            objects = list(pool.map(compile_unit, for_gpu + host_units()))
 
         libraries = ["-lm", "-pthread", *(toolkit.libraries + cuda.LIBRARIES if toolkit else [])]
         module = Path(self.get_ext_fullpath(extension.name))

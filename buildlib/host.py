@@ -107,11 +107,14 @@ def operators() -> list[list[Instance]]:
 
 def builds_of(each: Instance) -> list[Loops]:
     sets = list(INSTRUCTION_SETS) if each.vectorizes else ["portable"]
-    # On narrow integers, AVX2 keeps up with memory.
-    narrow = each.type in ("BOOL", "I8", "U8", "I16", "U16")
-    wanted = {each.type: sets[:2] if narrow else sets}
+    # AVX2 keeps up with memory, unless it must rank floats, widen integers, or compare or multiply
+    # 64-bit ones.
+    outgrows_avx2 = each.type in ("F32", "F64") or (
+        each.type in ("I64", "U64") and each.operator in ("max", "min", "prod")
+    )
+    wanted = {each.type: sets if outgrows_avx2 else sets[:2]}
     if each.takes_bits:
-        wanted = {each.type: ["portable"], "U16": sets}
+        wanted = {each.type: ["portable"], "U16": sets[:2]}
     if (each.operator, each.type) == ("sum", "U64"):
         wanted |= dict.fromkeys(NARROW_INTEGERS, sets)
     return [
@@ -157,8 +160,8 @@ def host_units() -> list[Unit]:
     """Everything but the CUDA back end, the slowest to compile first."""
     found = []
     for name, flags in INSTRUCTION_SETS.items():
-        found += units("cpu/simd/*.c", [f"-DPGC_ISA={name}", *flags], f"_{name}")
+        found += units("cpu/simd/unit.c", [f"-DPGC_ISA={name}", *flags], f"_{name}")
     macros = lists()
     for unit in units("core/*.c", []) + units("cpu/*.c", []):
         found.append(unit._replace(flags=[macros[unit.source]]) if unit.source in macros else unit)
-    return found + loop_units() + units("python/**/*.c", PYTHON_FLAGS)
+    return found + units("python/**/*.c", PYTHON_FLAGS) + loop_units()

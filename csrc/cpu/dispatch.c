@@ -74,20 +74,14 @@ static pgc_isa find_best(void) {
 #endif
 }
 
-#define ADD(file, isa) PGC_ADD_KERNELS(file, isa)();
-
 // Code that was built for an instruction set runs only where there is one, even to fill a table.
 __attribute__((constructor)) static void fill_tables(void) {
   best = find_best();
   for (pgc_isa isa = PGC_portable; isa <= best; isa++) set_loops(isa);
-  PGC_SIMD_FILES(ADD, portable)
+  pgc_add_simd_kernels_portable();
 #ifdef __x86_64__
-  if (best >= PGC_avx2) {
-    PGC_SIMD_FILES(ADD, avx2)
-  }
-  if (best >= PGC_avx512) {
-    PGC_SIMD_FILES(ADD, avx512)
-  }
+  if (best >= PGC_avx2) pgc_add_simd_kernels_avx2();
+  if (best >= PGC_avx512) pgc_add_simd_kernels_avx512();
 #endif
   for (pgc_isa isa = PGC_portable; isa <= best; isa++) {
     for (pgc_type type = PGC_F16; type < PGC_F64; type++) widen_float_sum(type, PGC_F64, isa);

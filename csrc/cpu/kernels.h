@@ -107,18 +107,13 @@ const pgc_kernels *pgc_widening_kernels_of(const pgc_operator *op, pgc_type inpu
 #define PGC_SET_LOOPS_NAME(file, type, reads, isa) pgc_set_##file##_##type##_##reads##_##isa
 #define PGC_SET_LOOPS(file, type, reads, isa) PGC_SET_LOOPS_NAME(file, type, reads, isa)
 
-// Then each file in simd/ replaces some, which it finds by the operator's name.
+// Then simd/unit.c replaces some, which it finds by the operator's name.
 pgc_kernels *pgc_kernels_to_replace(const char *name, pgc_type type, pgc_isa isa);
 
 #define PGC_THIS_ISA PGC_PASTE(PGC_, PGC_ISA, )
-#define PGC_SIMD_FILES(X, isa) \
-  X(row_sums, isa) X(column_sums, isa) X(recurrences, isa) X(products, isa)
-#define PGC_ADD_KERNELS_NAME(file, isa) pgc_add_##file##_##isa
-#define PGC_ADD_KERNELS(file, isa) PGC_ADD_KERNELS_NAME(file, isa)
-#define PGC_DECLARE_ADD_KERNELS(file, isa) void PGC_ADD_KERNELS(file, isa)(void);
-PGC_SIMD_FILES(PGC_DECLARE_ADD_KERNELS, portable)
-PGC_SIMD_FILES(PGC_DECLARE_ADD_KERNELS, avx2)
-PGC_SIMD_FILES(PGC_DECLARE_ADD_KERNELS, avx512)
+void pgc_add_simd_kernels_portable(void);
+void pgc_add_simd_kernels_avx2(void);
+void pgc_add_simd_kernels_avx512(void);
 
 // `fold`, but quicker on narrow blocks. For operators that commute, have one input, use no
 // position, and have accumulators of up to 8 bytes.

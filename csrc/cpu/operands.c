@@ -148,8 +148,8 @@ void pgc_close_outputs(const pgc_tiling *t, int thread, pgc_rect rect, const pgc
   }
 }
 
-// Between kernels on bits and the operator's own. An accumulator of either is the identity or stands
-// for one 16-bit float, and takes 16 or 32 bits.
+// Between kernels on bits and the operator's own. An accumulator of either is the identity or
+// stands for one 16-bit float, and takes 16 or 32 bits.
 static void convert_accumulators(const pgc_kernels *to_kernels, char *to,
                                  const pgc_kernels *from_kernels, const char *from, int64_t count) {
   enum { BATCH = 256 };
@@ -162,7 +162,8 @@ static void convert_accumulators(const pgc_kernels *to_kernels, char *to,
     const int64_t some = pgc_least(BATCH, count - first);
     from_kernels->finish((char *[PGC_MAX_OUTPUTS]){(char *)values}, from, some);
     for (int64_t i = 0; i < some; i++)
-      skips[i] = (size == 2 ? ((const uint16_t *)from)[i] : ((const uint32_t *)from)[i]) == identity;
+      skips[i] =
+          (size == 2 ? ((const uint16_t *)from)[i] : ((const uint32_t *)from)[i]) == identity;
     to_kernels->start(to + first * to_kernels->acc_size, (char *)values, skips, some);
   }
 }

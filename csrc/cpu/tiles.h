@@ -32,7 +32,7 @@ typedef struct pgc_tiling {
   const pgc_loops *loops;
   int inputs, outputs;
   pgc_type in_type[PGC_MAX_INPUTS], out_type[PGC_MAX_OUTPUTS];  // as the kernels take them
-  bool widens;  // the input is narrower than the plan's
+  bool widens;   // the input is narrower than the plan's
   bool on_bits;  // the kernels' accumulators are not the operator's own
   bool has_positions;
   bool ignores_nan, skips_initial;  // there may be NaN to skip in the first input, or in `initial`

@@ -1,5 +1,8 @@
 // Sums of floats down several columns, accumulated in float64. A scan's output is carry + running,
 // where `running` is the serial sum within the block. A complex number is two columns.
+#ifndef PGC_CPU_SIMD_COLUMN_SUMS_H
+#define PGC_CPU_SIMD_COLUMN_SUMS_H
+
 #include "cpu/simd/running.h"
 
 PGC_INLINE f64x8 load_sums(const void *sums, int64_t column, int64_t count) {
@@ -22,8 +25,8 @@ typedef struct {
 } pass;
 
 // `start` is the offset in `starts` of the segment before row `begin`. Returns the same for `end`.
-PGC_INLINE int64_t walk_down(const pgc_block *b, pass p, int64_t begin, int64_t end, int64_t column,
-                             int64_t count, int64_t start) {
+PGC_INLINE int64_t sum_down(const pgc_block *b, pass p, int64_t begin, int64_t end, int64_t column,
+                            int64_t count, int64_t start) {
   const int64_t left = column * pgc_size_of(p.type);
   const int64_t ahead = (end - begin) * b->in_pitch[0];
   f64x8 sum = load_sums(p.sums, column, count);
@@ -74,8 +77,8 @@ PGC_INLINE void run_pass(const pgc_block *block, pass p) {
     const int64_t end = pgc_least(begin + band, b.rows), before = start;
     const bool full = p.kind == ADD_UP && pgc_size_of(p.type) >= 4 && end - begin == PGC_BAND_ROWS;
     int64_t c = full ? add_band(&b, p, begin) : 0;
-    for (; c + 8 <= b.columns; c += 8) start = walk_down(&b, p, begin, end, c, 8, before);
-    if (c < b.columns) start = walk_down(&b, p, begin, end, c, b.columns - c, before);
+    for (; c + 8 <= b.columns; c += 8) start = sum_down(&b, p, begin, end, c, 8, before);
+    if (c < b.columns) start = sum_down(&b, p, begin, end, c, b.columns - c, before);
   }
 }
 
@@ -178,7 +181,7 @@ DEFINE_COMPLEX(c128, f64)
   ((pgc_loops){.fold = fold_##E, total_##E, scan_##E, scan_segments_##E, fold_segments_##E})
 #define ADD(E, T) pgc_kernels_to_replace("sum", T, PGC_THIS_ISA)->columns = LOOPS(E);
 
-// The folds of a single column are in row_sums.c.
+// The folds of a single column are in row_sums.h.
 static void set_complex(pgc_type type, pgc_loops loops) {
   pgc_kernels *kernels = pgc_kernels_to_replace("sum", type, PGC_THIS_ISA);
   kernels->columns = loops;
@@ -187,8 +190,14 @@ static void set_complex(pgc_type type, pgc_loops loops) {
   kernels->scan_matches_total = true;
 }
 
-void PGC_ADD_KERNELS(column_sums, PGC_ISA)(void) {
+static void add_column_sums(void) {
   REAL_TYPES(ADD)
   set_complex(PGC_C64, LOOPS(c64));
   set_complex(PGC_C128, LOOPS(c128));
 }
+
+#undef DEFINE
+#undef DEFINE_COMPLEX
+#undef ADD
+
+#endif

@@ -1,4 +1,7 @@
 // Sums of real floats along one contiguous row, accumulated in float64.
+#ifndef PGC_CPU_SIMD_ROW_SUMS_H
+#define PGC_CPU_SIMD_ROW_SUMS_H
+
 #include <float.h>
 
 #include "cpu/simd/heads.h"
@@ -25,8 +28,8 @@ PGC_INLINE f64x8 segments_step(const pgc_block *b, head_reader *reader, int64_t 
   return splat_last(x);
 }
 
-PGC_INLINE void scan_segments(const pgc_block *block, const uint8_t *heads, pgc_starts starts,
-                              pgc_type type) {
+PGC_INLINE void row_scan_segments(const pgc_block *block, const uint8_t *heads, pgc_starts starts,
+                                  pgc_type type) {
   const pgc_block b = *block;
   _Alignas(64) double room[START_BATCH];
   head_reader reader = read_heads(heads, b.rows, starts, room);
@@ -54,8 +57,8 @@ PGC_INLINE f64x8 fold_leaf(const char *in, int64_t count, pgc_type type) {
 // Leaves eight partial sums in `sums`.
 typedef void fold_function(const char *in, int64_t count, f64x8 *sums);
 
-PGC_INLINE void fold(const char *in, int64_t count, f64x8 *sums, pgc_type type,
-                     fold_function *recurse) {
+PGC_INLINE void row_fold(const char *in, int64_t count, f64x8 *sums, pgc_type type,
+                         fold_function *recurse) {
   if (count <= 32 * PGC_SERIAL_ROWS) {
     *sums = fold_leaf(in, count, type);
     return;
@@ -101,8 +104,8 @@ PGC_INLINE int64_t fold_even_segments(const pgc_block *b, int64_t length, int64_
 
 // Eight segments are summed across their slots together. Up to two vectors of one are read without
 // a branch on its length, which irregular lengths would mispredict.
-PGC_INLINE void fold_segments(const pgc_block *block, const int64_t *offsets, int64_t count,
-                              pgc_starts starts, pgc_type type, fold_function *fold_long) {
+PGC_INLINE void row_fold_segments(const pgc_block *block, const int64_t *offsets, int64_t count,
+                                  pgc_starts starts, pgc_type type, fold_function *fold_long) {
   const pgc_block b = *block;
   const int64_t size = pgc_size_of(type), origin = offsets[0];
   int64_t any = 0, all = -1;  // the bits of the lengths
@@ -132,24 +135,24 @@ PGC_INLINE void fold_segments(const pgc_block *block, const int64_t *offsets, in
   }
 }
 
-#define DEFINE(E, T)                                                                           \
-  __attribute__((noinline)) static void fold_range_##E(const char *in, int64_t count,          \
-                                                       f64x8 *sums) {                          \
-    fold(in, count, sums, T, fold_range_##E);                                                  \
-  }                                                                                            \
-  static void fold_##E(const pgc_block *b, void *total) {                                      \
-    f64x8 sums;                                                                                \
-    fold_range_##E(b->in[0], b->rows, &sums);                                                  \
-    *(double *)total = first_of(splat_last(scan_vector(sums, 1)));                             \
-  }                                                                                            \
-  static void total_##E(const pgc_block *b, void *total) { running_total(b, total, T, 1); }    \
-  static void scan_##E(const pgc_block *b, void *carry) { running_scan(b, carry, T, 1); }      \
-  static void scan_segments_##E(const pgc_block *b, const uint8_t *heads, pgc_starts starts) { \
-    scan_segments(b, heads, starts, T);                                                        \
-  }                                                                                            \
-  static void fold_segments_##E(const pgc_block *b, const int64_t *offsets, int64_t count,     \
-                                pgc_starts starts) {                                           \
-    fold_segments(b, offsets, count, starts, T, fold_range_##E);                               \
+#define DEFINE(E, T)                                                                               \
+  __attribute__((noinline)) static void fold_range_##E(const char *in, int64_t count,              \
+                                                       f64x8 *sums) {                              \
+    row_fold(in, count, sums, T, fold_range_##E);                                                  \
+  }                                                                                                \
+  static void row_fold_##E(const pgc_block *b, void *total) {                                      \
+    f64x8 sums;                                                                                    \
+    fold_range_##E(b->in[0], b->rows, &sums);                                                      \
+    *(double *)total = first_of(splat_last(scan_vector(sums, 1)));                                 \
+  }                                                                                                \
+  static void row_total_##E(const pgc_block *b, void *total) { running_total(b, total, T, 1); }    \
+  static void row_scan_##E(const pgc_block *b, void *carry) { running_scan(b, carry, T, 1); }      \
+  static void row_scan_segments_##E(const pgc_block *b, const uint8_t *heads, pgc_starts starts) { \
+    row_scan_segments(b, heads, starts, T);                                                        \
+  }                                                                                                \
+  static void row_fold_segments_##E(const pgc_block *b, const int64_t *offsets, int64_t count,     \
+                                    pgc_starts starts) {                                           \
+    row_fold_segments(b, offsets, count, starts, T, fold_range_##E);                               \
   }
 REAL_TYPES(DEFINE)
 
@@ -180,29 +183,40 @@ PGC_INLINE void fold_complex_segments(const pgc_block *b, const int64_t *offsets
   }
 }
 
-#define DEFINE_COMPLEX(E, P, T)                                                            \
-  static void fold_##E(const pgc_block *b, void *total) {                                  \
-    store_some(total, PGC_F64, fold_complex(b->in[0], b->rows, T, fold_range_##P), 2);     \
-  }                                                                                        \
-  static void fold_segments_##E(const pgc_block *b, const int64_t *offsets, int64_t count, \
-                                pgc_starts starts) {                                       \
-    fold_complex_segments(b, offsets, count, starts, T, fold_range_##P);                   \
+#define DEFINE_COMPLEX(E, P, T)                                                                \
+  static void row_fold_##E(const pgc_block *b, void *total) {                                  \
+    store_some(total, PGC_F64, fold_complex(b->in[0], b->rows, T, fold_range_##P), 2);         \
+  }                                                                                            \
+  static void row_fold_segments_##E(const pgc_block *b, const int64_t *offsets, int64_t count, \
+                                    pgc_starts starts) {                                       \
+    fold_complex_segments(b, offsets, count, starts, T, fold_range_##P);                       \
   }
 DEFINE_COMPLEX(c64, f32, PGC_F32)
 DEFINE_COMPLEX(c128, f64, PGC_F64)
 
-static void replace(pgc_type type, pgc_loops loops) {
+static void replace_row_sums(pgc_type type, pgc_loops loops) {
   pgc_kernels *kernels = pgc_kernels_to_replace("sum", type, PGC_THIS_ISA);
   kernels->row = loops;
   kernels->scan_matches_total = true;
 }
 
-#define ADD(E, T)         \
-  replace(T, (pgc_loops){ \
-                 .fold = fold_##E, total_##E, scan_##E, scan_segments_##E, fold_segments_##E});
+#define ADD(E, T)                                        \
+  replace_row_sums(T, (pgc_loops){.fold = row_fold_##E,  \
+                                  row_total_##E,         \
+                                  row_scan_##E,          \
+                                  row_scan_segments_##E, \
+                                  row_fold_segments_##E});
 
-void PGC_ADD_KERNELS(row_sums, PGC_ISA)(void) {
+static void add_row_sums(void) {
   REAL_TYPES(ADD)
-  replace(PGC_C64, (pgc_loops){.fold = fold_c64, .fold_segments = fold_segments_c64});
-  replace(PGC_C128, (pgc_loops){.fold = fold_c128, .fold_segments = fold_segments_c128});
+  replace_row_sums(PGC_C64,
+                   (pgc_loops){.fold = row_fold_c64, .fold_segments = row_fold_segments_c64});
+  replace_row_sums(PGC_C128,
+                   (pgc_loops){.fold = row_fold_c128, .fold_segments = row_fold_segments_c128});
 }
+
+#undef DEFINE
+#undef DEFINE_COMPLEX
+#undef ADD
+
+#endif

@@ -1,6 +1,9 @@
 // Reductions by the product of float32 and float64. ops/prod.h checks the range after every step,
 // with a branch. These loops multiply many numbers blindly, and note how near the products came to
 // the ends of the range. In the rare case that they came too near, the general loop starts again.
+#ifndef PGC_CPU_SIMD_PRODUCTS_H
+#define PGC_CPU_SIMD_PRODUCTS_H
+
 #include "cpu/simd/f64x8.h"
 
 // The accumulator of ops/prod.h.
@@ -88,9 +91,13 @@ PGC_INLINE bool multiply_columns(const pgc_block *block, void *result, pgc_type 
 DEFINE(f32, PGC_F32)
 DEFINE(f64, PGC_F64)
 
-void PGC_ADD_KERNELS(products, PGC_ISA)(void) {
+static void add_products(void) {
   pgc_kernels *kernels = pgc_kernels_to_replace("prod", PGC_F32, PGC_THIS_ISA);
   kernels->row.fold = fold_row_f32, kernels->columns.fold = fold_columns_f32;
   kernels = pgc_kernels_to_replace("prod", PGC_F64, PGC_THIS_ISA);
   kernels->row.fold = fold_row_f64, kernels->columns.fold = fold_columns_f64;
 }
+
+#undef DEFINE
+
+#endif

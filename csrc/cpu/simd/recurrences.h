@@ -1,4 +1,7 @@
 // Linear recurrences of float32 and float64. This is ops/recurrence.h, on vectors.
+#ifndef PGC_CPU_SIMD_RECURRENCES_H
+#define PGC_CPU_SIMD_RECURRENCES_H
+
 #include <float.h>
 #include <stddef.h>
 
@@ -263,8 +266,13 @@ static void replace(pgc_loops *loops, pgc_loops own) {
           (pgc_loops){                                                                          \
               .fold = NULL, total_columns_##E, scan_columns_##E, scan_column_segments_##E, NULL});
 
-void PGC_ADD_KERNELS(recurrences, PGC_ISA)(void) {
+static void add_recurrences(void) {
   pgc_kernels *kernels = NULL;
   ADD(f32, PGC_F32)
   ADD(f64, PGC_F64)
 }
+
+#undef DEFINE
+#undef ADD
+
+#endif

@@ -1,0 +1,14 @@
+// The kernels that are written for vectors. buildlib/host.py compiles this file for each PGC_ISA.
+// They share one unit because the intrinsics' header takes longer to read than some take to
+// compile.
+#include "cpu/simd/column_sums.h"
+#include "cpu/simd/products.h"
+#include "cpu/simd/recurrences.h"
+#include "cpu/simd/row_sums.h"
+
+void PGC_PASTE(pgc_add_simd_kernels_, PGC_ISA, )(void) {
+  add_row_sums();
+  add_column_sums();
+  add_recurrences();
+  add_products();
+}
