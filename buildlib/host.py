@@ -18,6 +18,8 @@ HEADERS = Path("pygpucoll/include")
 C_FLAGS = ["-std=gnu11", "-O2", "-ffp-contract=off", "-fPIC", "-fvisibility=hidden", "-pthread"]
 # Vectors, also in loops with conditions. The rest of -O3 only doubles the time to compile.
 C_FLAGS += ["-ftree-vectorize", "-fno-trapping-math", "-Wall", "-Wextra", "-Icsrc", f"-I{HEADERS}"]
+# A loop of a few instructions can take half as long again if it straddles two fetches.
+LOOP_FLAGS = ["-falign-loops=32"]
 PYTHON_FLAGS = ["-isystem", sysconfig.get_path("include"), "-isystem", numpy.get_include()]
 AVX2 = ["-mavx2", "-mfma", "-mf16c", "-mbmi2"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
@@ -114,7 +116,7 @@ def builds_of(each: Instance) -> list[Loops]:
     )
     wanted = {each.type: sets if outgrows_avx2 else sets[:2]}
     if each.takes_bits:
-        wanted = {each.type: ["portable"], "U16": sets[:2]}
+        wanted = {each.type: ["portable"], "U16": sets}
     if (each.operator, each.type) == ("sum", "U64"):
         wanted |= dict.fromkeys(NARROW_INTEGERS, sets)
     return [
@@ -131,7 +133,7 @@ def loop_units() -> list[Unit]:
     found = []
     for build in loop_builds():
         flags = [f"-DPGC_{field.upper()}={choice}" for field, choice in build._asdict().items()]
-        flags += INSTRUCTION_SETS[build.isa]
+        flags += [*LOOP_FLAGS, *INSTRUCTION_SETS[build.isa]]
         if (build.reads, build.isa) == (build.type, "portable"):
             flags.append("-DPGC_HOLDS_ENTRY")
         if build.reads == "U16" and build.type.endswith("F16"):
@@ -160,7 +162,9 @@ def host_units() -> list[Unit]:
     """Everything but the CUDA back end, the slowest to compile first."""
     found = []
     for name, flags in INSTRUCTION_SETS.items():
-        found += units("cpu/simd/unit.c", [f"-DPGC_ISA={name}", *flags], f"_{name}")
+        # Beside AVX2, portable vectors serve only processors from before 2013.
+        effort = ["-O1"] if name == "portable" and "avx2" in INSTRUCTION_SETS else []
+        found += units("cpu/simd/unit.c", [f"-DPGC_ISA={name}", *flags, *effort], f"_{name}")
     macros = lists()
     for unit in units("core/*.c", []) + units("cpu/*.c", []):
         found.append(unit._replace(flags=[macros[unit.source]]) if unit.source in macros else unit)
