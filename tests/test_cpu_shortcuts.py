@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from routes import INSTRUCTION_SETS, Route
 
+import pygpucoll
 from pygpucoll import _core
 
 
@@ -75,3 +76,37 @@ def test_products_that_leave_the_range_and_come_back(cpu, dtype, power, columns)
 def test_scans_of_a_few_columns(cpu, columns):
     for op, dtype in [("sum", "int16"), ("min", "float32"), ("xor", "uint8")]:
         cpu.check("inclusive_scan", awkward.values(op, dtype, (700, columns)), op, axis=0)
+
+
+@pytest.mark.parametrize(("op", "dtype"), [*PAIRS, ("sum", "complex64"), ("min", "int32")])
+@pytest.mark.parametrize("length", [2, 4, 13, 40, 600])
+def test_lanes_with_gaps_between_them(cpu, op, dtype, length):
+    whole = awkward.values(op, dtype, (3, 1_100 if length < 100 else 130, length + 3))
+    a = whole[:, 1:, 1:-2]
+    initial = awkward.values(op, dtype, a.shape[:2], seed=1)
+    for view in (a, a[:, ::-1], np.broadcast_to(a[:, :1], a.shape)):
+        cpu.check("reduce", view, op, axis=2, initial=initial)
+    for axes in (None, (0, 2), (1, 2)):
+        cpu.check("reduce", a, op, axis=axes)
+
+
+@pytest.mark.parametrize("at", [0, 700, 2_999])
+def test_one_column_that_is_settled_late(cpu, at):
+    a = np.ones((3_000, 200), bool)
+    a[:, 199] = np.arange(3_000) == at
+    cpu.check("reduce", a, "or", axis=0)
+    cpu.check("reduce", ~a, "and", axis=0)
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+@pytest.mark.parametrize("columns", [1, 11])
+@pytest.mark.parametrize(("dtype", "power"), [("float32", 100), ("float64", 900)])
+def test_running_products_that_leave_the_range_and_come_back(cpu, dtype, power, columns, in_place):
+    for first in (power, -power):
+        exponents = np.repeat([0, first, 0, -first, 0], [9, 40, 70_000, 40, 70_000])
+        a = np.repeat(np.ldexp(-1.0, exponents).astype(dtype)[:, np.newaxis], columns, axis=1)
+        with np.errstate(over="ignore", under="ignore"):
+            expected = np.ldexp(np.sign(a).cumprod(0), exponents.cumsum()[:, np.newaxis])
+        out = a if in_place else None
+        result = pygpucoll.inclusive_scan(a, "prod", axis=0, out=out, device="cpu")
+        np.testing.assert_array_equal(result, expected)

@@ -15,6 +15,7 @@ typedef struct {
   int64_t in_pitch[PGC_MAX_INPUTS], out_pitch[PGC_MAX_OUTPUTS];
   const int64_t *positions;  // of each row, for an operator that uses them
   int64_t rows, columns;
+  int64_t gap;  // for `fold_segments` of one column: the elements to pass over after each segment
   bool ignore_nan;
   bool has_initial;  // so that an empty segment gives its start, and not the result of nothing
   bool wide_out;     // float sums reduced to float64 or complex128, from a narrower type

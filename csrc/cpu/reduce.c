@@ -51,6 +51,13 @@ static int64_t find_half(const pgc_tiling *t, pgc_rect rect) {
   return pgc_ceil_div(pgc_ceil_div(rect.rows, t->tile_rows), 2) * t->tile_rows;
 }
 
+static bool are_settled(const pgc_kernels *kernels, const char *totals, int64_t count) {
+  if (!kernels->is_settled) return false;
+  for (int64_t i = 0; i < count; i++)
+    if (!kernels->is_settled(totals + i * kernels->acc_size)) return false;
+  return true;
+}
+
 // The totals of later halves go in the thread's rows of accumulators from `free_row` on.
 static void fold_rows(const pgc_tiling *t, pgc_member *member, pgc_rect rect, char *total,
                       int free_row) {
@@ -66,7 +73,7 @@ static void fold_rows(const pgc_tiling *t, pgc_member *member, pgc_rect rect, ch
     right.row += left.rows, right.rows -= left.rows;
     char *later = pgc_row_of(t, member->thread, free_row);
     fold_rows(t, member, left, total, free_row);
-    if (rect.columns == 1 && t->kernels->is_settled && t->kernels->is_settled(total)) return;
+    if (are_settled(t->kernels, total, rect.columns)) return;
     fold_rows(t, member, right, later, free_row + 1);
     t->kernels->combine(total, later, rect.columns);
   }
@@ -117,9 +124,13 @@ static void fold_each_segment(const pgc_block *b, int thread, const int64_t *off
   }
 }
 
-// Results whose rows together fit in a tile.
-static void reduce_short(const pgc_tiling *t, int thread, pgc_rect results, const int64_t *bounds) {
-  pgc_block block = pgc_open_inputs(t, thread, with_rows(results, bounds[0], bounds[results.rows]));
+// Results whose rows together fit in a tile. With a gap, they are lanes that follow the first where
+// it lies.
+static void reduce_short(const pgc_tiling *t, int thread, pgc_rect results, const int64_t *bounds,
+                         int64_t gap) {
+  const pgc_rect rows = with_rows(results, bounds[0], bounds[gap ? 1 : results.rows]);
+  pgc_block block = pgc_open_inputs(t, thread, rows);
+  block.gap = gap;
   pgc_open_outputs(t, thread, results, &block);
   char *buffer = pgc_buffer_of(t, thread, PGC_STARTS_BUFFER);
   pgc_starts starts = {buffer, 0};
@@ -150,19 +161,49 @@ static int64_t room_after(const pgc_tiling *t, int64_t row) {
   return adjacent ? t->tile_rows : pgc_least(t->tile_rows, along - pgc_remainder(row, along));
 }
 
+// The elements between one lane and the next, if `fold_segments` can step over them. Else 0.
+static int64_t gap_between_lanes(const pgc_tiling *t) {
+  const pgc_job *job = t->job;
+  if (job->outer.count == 0 || job->along.count != 1 || job->along.size == 0 ||
+      job->along.size > t->tile_rows || job->inner.size > 1 ||
+      job->segments.form != PGC_UNSEGMENTED)
+    return 0;
+  const pgc_dim *lanes = &job->outer.dim[job->outer.count - 1];
+  const int64_t size = pgc_size_of(t->in_type[0]), stride = lanes->stride[PGC_IN];
+  if (stride == job->along.size * size || !is_long(t, lanes->size * job->along.size)) return 0;
+  if (t->inputs > 1 || t->has_positions || t->ignores_nan || !t->loops->fold_segments ||
+      pgc_is_accumulator(t->out_type[0]))
+    return 0;
+  for (int d = 0; d < job->outer.count; d++)
+    if (job->outer.dim[d].stride[PGC_IN] & (size - 1)) return 0;
+  const pgc_rect first = {0, job->along.size, 0, 1};
+  return pgc_find_dense(job, PGC_IN, first, t->in_type[0]) ? stride / size - job->along.size : 0;
+}
+
+// How many lanes from one on are evenly spaced.
+static int64_t lanes_in_step(const pgc_job *job, int64_t lane) {
+  const int64_t size = job->outer.dim[job->outer.count - 1].size;
+  return size - pgc_remainder(lane, size);
+}
+
 static void reduce_whole(const pgc_tiling *t, pgc_member *member, pgc_rect results) {
   int64_t *bounds = (int64_t *)pgc_buffer_of(t, member->thread, PGC_HEADS_BUFFER);
   char *total = pgc_row_of(t, member->thread, TOTAL_ROW);
+  const int64_t gap = gap_between_lanes(t);
   for (int64_t first = results.row, end = first + results.rows; first < end;
        first += t->tile_results) {
     const int64_t count = pgc_least(t->tile_results, end - first);
     pgc_read_bounds(t->job, first, count + 1, bounds);
     for (int64_t i = 0, fitting = 0; i < count; i += pgc_most(fitting, 1)) {
       if (pgc_should_stop(member)) return;
-      fitting = long_run(t) ? 0 : count_fitting(bounds + i, count - i, room_after(t, bounds[i]));
+      if (gap)
+        fitting = count_fitting(bounds + i, pgc_least(count - i, lanes_in_step(t->job, first + i)),
+                                t->tile_rows);
+      else
+        fitting = long_run(t) ? 0 : count_fitting(bounds + i, count - i, room_after(t, bounds[i]));
       if (fitting) {
         reduce_short(t, member->thread, with_rows(results, first + i, first + i + fitting),
-                     bounds + i);
+                     bounds + i, gap);
       } else {
         fold_rows(t, member, with_rows(results, bounds[i], bounds[i + 1]), total, TOTAL_ROW + 1);
         write_result(t, member->thread, with_rows(results, first + i, first + i + 1), total);

@@ -1,11 +1,25 @@
-// A reduction over a slow and a fast axis, with kept axes between them, would read memory in short,
-// scattered runs. It is quicker in two stages. The first keeps the fast axis, and so walks down
-// whole rows; the second reduces the accumulators that it leaves.
+// A reduction over a slow and a fast axis, with kept axes or gaps between them, would read memory
+// in short, scattered runs. It is quicker in two stages. The first keeps the fast axis, and so
+// walks down whole rows; the second reduces the accumulators that it leaves.
 #include "cpu/stages.h"
 
 #include "core/roles.h"
 #include "cpu/kernels.h"
 #include "cpu/tuning.h"
+
+// True if the kept axes and the fast one are together one dense row.
+static bool continues_row(const pgc_job *job, const pgc_dim *fast) {
+  const pgc_dims *kept = job->inner.count ? &job->inner : &job->outer;
+  return kept->count &&
+         kept->dim[kept->count - 1].stride[PGC_IN] == fast->size * fast->stride[PGC_IN];
+}
+
+// True if the fast axis alone makes rows that are wide enough to be read where they lie, and too
+// short to repay a block each.
+static bool makes_row(const pgc_job *job, const pgc_dim *fast) {
+  return job->inner.count == 0 && fast->size > PGC_NARROW_COLUMNS &&
+         fast->size * fast->stride[PGC_IN] <= PGC_STRIP_BYTES;
+}
 
 int64_t pgc_bytes_between_stages(const pgc_job *job) {
   const pgc_operator *op = job->plan.op;
@@ -16,11 +30,7 @@ int64_t pgc_bytes_between_stages(const pgc_job *job) {
   if (pgc_kernels_on_bits_of(op)) return 0;
   const pgc_dim *fast = &job->along.dim[job->along.count - 1];
   const int64_t size = pgc_size_of(job->operand[PGC_IN].type), slow = job->along.size / fast->size;
-  // The kept axes and the fast one must together be one dense row.
-  const pgc_dims *kept = job->inner.count ? &job->inner : &job->outer;
-  if (kept->count == 0 || fast->stride[PGC_IN] != size ||
-      kept->dim[kept->count - 1].stride[PGC_IN] != fast->size * size)
-    return 0;
+  if (fast->stride[PGC_IN] != size || !(continues_row(job, fast) || makes_row(job, fast))) return 0;
   if (slow < PGC_FIRST_STAGE_ROWS) return 0;
   const int64_t count = job->outer.size * job->inner.size * fast->size;
   return count <= PGC_STAGE_BYTES / op->accumulator_bytes ? count * op->accumulator_bytes : 0;
@@ -59,7 +69,9 @@ void pgc_split_in_stages(const pgc_job *job, char *between, pgc_job *first, pgc_
   set_strides(&first->outer, &second->outer,
               set_strides(&first->inner, &second->inner, fast.size * bytes));
 
-  pgc_dim row = remove_last(first->inner.count ? &first->inner : &first->outer);
+  pgc_dim row = {.size = 1};
+  if (continues_row(job, &fast))
+    row = remove_last(first->inner.count ? &first->inner : &first->outer);
   row = (pgc_dim){row.size * fast.size, {[PGC_IN] = fast.stride[PGC_IN], [PGC_OUT] = bytes}};
   append(&first->inner, row);
 }

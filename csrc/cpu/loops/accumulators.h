@@ -13,16 +13,18 @@ LOOP void empty_all(void *acc, int64_t count) {
 }
 
 LOOP void start_all(void *acc, const char *initial, const uint8_t *skips, int64_t count) {
-  for (int64_t i = 0; i < count; i++) {
+  INDEPENDENT
+  for (int64_t i = 0; i < count; i++)
     ((accumulator *)acc)[i] =
-        skips && skips[i] ? OP_SKIPPED() : OP_START(PGC_READ(OP_START_TYPE, initial, opaque(i)));
-  }
+        OP_START(PGC_READ(OP_START_TYPE, initial, sizeof(accumulator) <= 8 ? i : opaque(i)));
+  for (int64_t i = 0; skips && i < count; i++)
+    if (skips[i]) ((accumulator *)acc)[i] = OP_SKIPPED();
 }
 
 LOOP void combine_all(void *restrict acc, const void *later, int64_t count) {
   accumulator *totals = acc;
   for (int64_t i = 0; i < count; i++)
-    totals[i] = combine(totals[i], ((const accumulator *)later)[i]);
+    totals[i] = combine(totals[i], ((const accumulator *)later)[side_by_side(i)]);
 }
 
 LOOP void finish_all(char *const *out, const void *acc, int64_t count) {

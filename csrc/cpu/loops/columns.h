@@ -28,14 +28,15 @@ LOOP void sweep_columns(const pgc_block *block, const uint8_t *heads, pgc_starts
                         void *totals) {
   accumulator *acc = totals;
   const pgc_block b = *block;
-  for (int64_t row = 0, at = -starts.pitch; row < b.rows; row++) {
+  for (int64_t row = 0, start = -starts.pitch; row < b.rows; row++) {
     const accumulator *before = acc;
-    if (heads && heads[row]) before = (const accumulator *)(starts.data + (at += starts.pitch));
+    if (heads && heads[row]) before = (const accumulator *)(starts.data + (start += starts.pitch));
     INDEPENDENT
     for (int64_t c = 0; c < b.columns; c++) {
-      const accumulator after = take(before[c], &b, in_columns(row, c));
+      const place at = in_columns(row, c);
+      const accumulator after = take(before[c], &b, at);
       acc[c] = after;
-      emit(&b, in_columns(row, c), after);
+      emit(&b, at, after);
     }
   }
 }

@@ -29,6 +29,12 @@ PGC_INLINE int64_t opaque(int64_t index) {
   return index;
 }
 
+// The index of a loop over independent steps. In vectors, complex operators would take every one of
+// their rare branches.
+PGC_INLINE int64_t side_by_side(int64_t index) {
+  return PGC_TYPE_IS(PGC_COMPLEXES) ? opaque(index) : index;
+}
+
 PGC_INLINE void prefetch_after(const char *data, int64_t bytes) {
   for (int64_t line = 0; line < bytes; line += 64)
     __builtin_prefetch(data + line + PGC_PREFETCH_BYTES);
@@ -43,7 +49,9 @@ typedef struct {
 
 PGC_INLINE place in_row(int64_t row) { return (place){row, 0, true}; }
 PGC_INLINE place at_any_pitch(int64_t row) { return (place){row, 0, false}; }
-PGC_INLINE place in_columns(int64_t row, int64_t column) { return (place){row, column, false}; }
+PGC_INLINE place in_columns(int64_t row, int64_t column) {
+  return (place){row, side_by_side(column), false};
+}
 
 PGC_INLINE const char *input_row(const pgc_block *b, int input, place at) {
   return at.only_column && input == 0 ? b->in[0] : b->in[input] + at.row * b->in_pitch[input];

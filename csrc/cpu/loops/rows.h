@@ -81,8 +81,7 @@ PGC_INLINE accumulator fold_range(const pgc_block *b, int64_t begin, int64_t end
 LOOP void fold_row_segments(const pgc_block *block, const int64_t *offsets, int64_t count,
                             pgc_starts starts) {
   const pgc_block b = *block;
-  const int64_t origin = offsets[0];
-  for (int64_t s = 0; s < count; s++) {
+  for (int64_t s = 0, origin = offsets[0]; s < count; s++, origin -= b.gap) {
     const int64_t begin = offsets[s] - origin, length = offsets[s + 1] - offsets[s];
     accumulator total = *(const accumulator *)(starts.data + s * starts.pitch);
     if (length >= PGC_SHORT_SEGMENT) {
@@ -161,6 +160,14 @@ LOOP void scan_by_windows(const pgc_block *block, void *carry) {
 LOOP void scan_row_segments(const pgc_block *block, const uint8_t *heads, pgc_starts starts) {
   const pgc_block b = *block;
   accumulator total = identity();
+  if (VECTORIZES && !PGC_TYPE_IS(PGC_REALS) && !starts.pitch) {
+    const accumulator start = *(const accumulator *)starts.data;
+    for (int64_t i = 0; i < b.rows; i++) {
+      total = take(either(heads[i], start, total), &b, at_any_pitch(i));
+      emit(&b, at_any_pitch(i), total);
+    }
+    return;
+  }
   for (int64_t i = 0, at = -starts.pitch; i < b.rows; i++) {
     const int64_t head = heads[i];
     at += starts.pitch & -head;

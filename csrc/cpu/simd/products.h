@@ -1,4 +1,4 @@
-// Reductions by the product of float32 and float64. ops/prod.h checks the range after every step,
+// Products of float32 and float64. ops/prod.h checks the range after every step,
 // with a branch. These loops multiply many numbers blindly, and note how near the products came to
 // the ends of the range. In the rare case that they came too near, the general loop starts again.
 #ifndef PGC_CPU_SIMD_PRODUCTS_H
@@ -52,52 +52,104 @@ PGC_INLINE bool multiply_row(const pgc_block *b, void *result, pgc_type type) {
 }
 
 PGC_INLINE bool multiply_band(const pgc_block *b, int64_t begin, int64_t end, int64_t column,
-                              int64_t count, pgc_type type) {
+                              int64_t count, bool scans, pgc_type type) {
   char *products = (char *)((double *)b->spare + column);
-  const char *in = b->in[0] + column * pgc_size_of(type);
+  const int64_t left = column * pgc_size_of(type);
   partial p = no_factors();
-  if (begin > 0) p.product = load_padded(products, PGC_F64, count, 1);
+  p.product = load_padded(products, PGC_F64, count, 1);
   for (int64_t row = begin; row < end; row++) {
-    __builtin_prefetch(in + (row + end - begin) * b->in_pitch[0], 0, 2);
-    p = times(p, load_padded(in + row * b->in_pitch[0], type, count, 1));
+    __builtin_prefetch(b->in[0] + left + (row + end - begin) * b->in_pitch[0], 0, 2);
+    p = times(p, load_padded(b->in[0] + left + row * b->in_pitch[0], type, count, 1));
+    if (scans) store_some(b->out[0] + left + row * b->out_pitch[0], type, p.product, count);
   }
   store_some(products, PGC_F64, p.product, count);
   return stayed_in_range(p);
 }
 
-PGC_INLINE bool multiply_columns(const pgc_block *block, void *result, pgc_type type) {
+// A scan goes on from `totals`. They change only if the products stay in range.
+PGC_INLINE bool multiply_columns(const pgc_block *block, scaled_product *totals, bool scans,
+                                 pgc_type type) {
   const pgc_block b = *block;
   const int64_t band = band_rows(&b);
-  bool safe = b.rows > 0;
+  bool safe = true;
+  for (int64_t c = 0; c < b.columns; c++) {
+    ((double *)b.spare)[c] = scans ? totals[c].scaled : 1;
+    safe &= !scans || totals[c].scale == 0;
+  }
   for (int64_t begin = 0; safe && begin < b.rows; begin += band) {
     const int64_t end = pgc_least(begin + band, b.rows);
     int64_t c = 0;
-    for (; c + 8 <= b.columns; c += 8) safe &= multiply_band(&b, begin, end, c, 8, type);
-    if (c < b.columns) safe &= multiply_band(&b, begin, end, c, b.columns - c, type);
+    for (; c + 8 <= b.columns; c += 8) safe &= multiply_band(&b, begin, end, c, 8, scans, type);
+    if (c < b.columns) safe &= multiply_band(&b, begin, end, c, b.columns - c, scans, type);
   }
   for (int64_t c = 0; safe && c < b.columns; c++)
-    ((scaled_product *)result)[c] = (scaled_product){((const double *)b.spare)[c], 0};
+    totals[c] = (scaled_product){((const double *)b.spare)[c], 0};
   return safe;
 }
 
-// `total` is still the general loop.
-#define DEFINE(E, T)                                                           \
-  static void fold_row_##E(const pgc_block *b, void *result) {                 \
-    if (!multiply_row(b, result, T)) b->kernels->row.total(b, result);         \
-  }                                                                            \
-  static void fold_columns_##E(const pgc_block *b, void *result) {             \
-    if (!multiply_columns(b, result, T)) b->kernels->columns.total(b, result); \
+// Scans one column for as long as its product needs no scale. Returns the rows that were done.
+PGC_INLINE int64_t multiply_serially(const pgc_block *block, scaled_product *carry, pgc_type type) {
+  if (carry->scale != 0) return 0;
+  const pgc_block b = *block;
+  const uint64_t least = pgc_double_bits(0x1p-500) << 1, most = pgc_double_bits(0x1p500) << 1;
+  double product = carry->scaled;
+  int64_t row = 0;
+  for (; row < b.rows; row++) {
+    const char *in = b.in[0] + row * b.in_pitch[0];
+    char *out = b.out[0] + row * b.out_pitch[0];
+    const double next = product * (type == PGC_F32 ? *(const float *)in : *(const double *)in);
+    if ((pgc_double_bits(next) << 1) - least > most - least) break;
+    product = next;
+    if (type == PGC_F32)
+      *(float *)out = (float)product;
+    else
+      *(double *)out = product;
+  }
+  carry->scaled = product;
+  return row;
+}
+
+// A scan of columns in place could not start again.
+#define DEFINE(E, T)                                                                        \
+  static pgc_loops general_products_##E;                                                    \
+  static void product_of_row_##E(const pgc_block *b, void *result) {                        \
+    if (!multiply_row(b, result, T)) general_products_##E.total(b, result);                 \
+  }                                                                                         \
+  static void running_product_##E(const pgc_block *b, void *carry) {                        \
+    const int64_t done = multiply_serially(b, carry, T);                                    \
+    if (done == b->rows) return;                                                            \
+    const pgc_block rest = pgc_part(b, done, b->rows - done);                               \
+    general_products_##E.scan(&rest, carry);                                                \
+  }                                                                                         \
+  __attribute__((noinline)) static bool walk_products_##E(const pgc_block *b, void *totals, \
+                                                          bool scans) {                     \
+    return multiply_columns(b, totals, scans, T);                                           \
+  }                                                                                         \
+  static void product_of_columns_##E(const pgc_block *b, void *result) {                    \
+    if (!walk_products_##E(b, result, false)) pgc_column_loops.total(b, result);            \
+  }                                                                                         \
+  static void running_products_##E(const pgc_block *b, void *carry) {                       \
+    if (b->in[0] == b->out[0] || !walk_products_##E(b, carry, true))                        \
+      pgc_column_loops.scan(b, carry);                                                      \
   }
 DEFINE(f32, PGC_F32)
 DEFINE(f64, PGC_F64)
 
+#define ADD(E, T)                                                          \
+  kernels = pgc_kernels_to_replace("prod", T, PGC_THIS_ISA);               \
+  general_products_##E = kernels->row;                                     \
+  kernels->row.fold = kernels->row.total = product_of_row_##E;             \
+  kernels->row.scan = running_product_##E;                                 \
+  kernels->columns.fold = kernels->columns.total = product_of_columns_##E; \
+  kernels->columns.scan = running_products_##E;
+
 static void add_products(void) {
-  pgc_kernels *kernels = pgc_kernels_to_replace("prod", PGC_F32, PGC_THIS_ISA);
-  kernels->row.fold = fold_row_f32, kernels->columns.fold = fold_columns_f32;
-  kernels = pgc_kernels_to_replace("prod", PGC_F64, PGC_THIS_ISA);
-  kernels->row.fold = fold_row_f64, kernels->columns.fold = fold_columns_f64;
+  pgc_kernels *kernels = NULL;
+  ADD(f32, PGC_F32)
+  ADD(f64, PGC_F64)
 }
 
+#undef ADD
 #undef DEFINE
 
 #endif

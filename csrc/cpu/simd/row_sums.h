@@ -111,13 +111,13 @@ PGC_INLINE void row_fold_segments(const pgc_block *block, const int64_t *offsets
   int64_t any = 0, all = -1;  // the bits of the lengths
   for (int64_t s = 0; s < count; s++)
     any |= offsets[s + 1] - offsets[s], all &= offsets[s + 1] - offsets[s];
-  const bool even = any == all && (any == 2 || any == 4);
+  const bool even = !b.gap && any == all && (any == 2 || any == 4);
   int64_t first = even ? fold_even_segments(&b, any, count, starts, type) : 0;
   f64x8 sums[8] = {0}, results;
   for (; first < count; first += 8) {
     const int64_t batch = pgc_least(8, count - first);
     for (int64_t s = 0; s < batch; s++) {
-      const char *in = b.in[0] + (offsets[first + s] - origin) * size;
+      const char *in = b.in[0] + (offsets[first + s] - origin + (first + s) * b.gap) * size;
       const int64_t length = offsets[first + s + 1] - offsets[first + s],
                     front = pgc_least(length, 8);
       __builtin_prefetch(in + PGC_PREFETCH_BYTES);
@@ -173,7 +173,7 @@ PGC_INLINE void fold_complex_segments(const pgc_block *b, const int64_t *offsets
                                       pgc_starts starts, pgc_type part, fold_function *fold_long) {
   for (int64_t s = 0; s < count; s++) {
     const int64_t length = offsets[s + 1] - offsets[s];
-    const char *in = b->in[0] + (offsets[s] - offsets[0]) * b->in_pitch[0];
+    const char *in = b->in[0] + (offsets[s] - offsets[0] + s * b->gap) * b->in_pitch[0];
     __builtin_prefetch(in + PGC_PREFETCH_BYTES);
     const f64x8 start = length == 0 && !b->has_initial
                             ? splat(0)
