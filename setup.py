@@ -17,7 +17,7 @@ from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError
 
 from buildlib import cuda
-from buildlib.host import C_FLAGS, Unit, host_units, units
+from buildlib.host import C_FLAGS, Unit, host_units, tuning_flags, units
 from buildlib.toolkit import find_toolkit, from_environment, require_toolkit_if_asked
 
 
@@ -35,7 +35,7 @@ class ParallelBuild(build_ext):
         for_gpu = cuda.cuda_units(toolkit, folder) if toolkit else units("cuda/absent.c", [])
         cc, cxx = from_environment("CC", "cc"), from_environment("CXX", "c++")
         compilers = {
-            ".c": [*cc, *from_environment("CFLAGS"), *C_FLAGS],
+            ".c": [*cc, *from_environment("CFLAGS"), *C_FLAGS, *tuning_flags(cc, folder)],
             ".cpp": [*cxx, *from_environment("CXXFLAGS"), *cuda.CXX_FLAGS],
         }
 

@@ -113,7 +113,9 @@ def nvrtc_to_build_with(toolkit: Toolkit) -> Path | None:
     if from_environment("NVCC") or from_environment("NVCCFLAGS"):
         return None
     folders = [Path(flag[2:]) for flag in toolkit.libraries if flag.startswith("-L")]
-    paths = (folder / f"libnvrtc.so.{toolkit.major}" for folder in folders if folder.name != "stubs")
+    paths = (
+        folder / f"libnvrtc.so.{toolkit.major}" for folder in folders if folder.name != "stubs"
+    )
     return next((path for path in paths if path.is_file()), None)
 
 

@@ -18,8 +18,8 @@ HEADERS = Path("pygpucoll/include")
 C_FLAGS = ["-std=gnu11", "-O2", "-ffp-contract=off", "-fPIC", "-fvisibility=hidden", "-pthread"]
 # Vectors, also in loops with conditions. The rest of -O3 only doubles the time to compile.
 C_FLAGS += ["-ftree-vectorize", "-fno-trapping-math", "-Wall", "-Wextra", "-Icsrc", f"-I{HEADERS}"]
-# A loop of a few instructions can take half as long again if it straddles two fetches.
-LOOP_FLAGS = ["-falign-loops=32"]
+# On many Intel processors, a short loop takes half as long again if a jump crosses 32 bytes.
+JUMP_PADDING = "-Wa,-mbranches-within-32B-boundaries"
 PYTHON_FLAGS = ["-isystem", sysconfig.get_path("include"), "-isystem", numpy.get_include()]
 AVX2 = ["-mavx2", "-mfma", "-mf16c", "-mbmi2"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
@@ -84,6 +84,13 @@ def units(pattern: str, flags: list[str], suffix: str = "") -> list[Unit]:
     return [Unit(str(path), flags, "_".join(path.parts[1:]) + suffix + ".o") for path in paths]
 
 
+def tuning_flags(compiler: list[str], folder: Path) -> list[str]:
+    """Those that only some compilers and assemblers know."""
+    command = [*compiler, JUMP_PADDING, "-Werror", "-c", "-xc", "-", "-o", str(folder / "probe.o")]
+    probe = subprocess.run(command, input=b"int probe;", capture_output=True, check=False)
+    return [JUMP_PADDING] if probe.returncode == 0 else []
+
+
 @functools.cache
 def instances_of(operator: str) -> list[Instance]:
     common = HEADERS / "pygpucoll" / "common"
@@ -109,15 +116,14 @@ def operators() -> list[list[Instance]]:
 
 def builds_of(each: Instance) -> list[Loops]:
     sets = list(INSTRUCTION_SETS) if each.vectorizes else ["portable"]
-    # AVX2 keeps up with memory, unless it must rank floats, widen integers, or compare or multiply
-    # 64-bit ones.
-    outgrows_avx2 = each.type in ("F32", "F64") or (
-        each.type in ("I64", "U64") and each.operator in ("max", "min", "prod")
-    )
-    wanted = {each.type: sets if outgrows_avx2 else sets[:2]}
+    # AVX2 keeps up with memory on narrow integers, on bitwise operators and on 64-bit sums.
+    narrow = each.type in ("BOOL", "I8", "U8", "I16", "U16")
+    wide_sum = (each.operator, each.type) == ("sum", "U64")
+    avx2_suffices = narrow or wide_sum or each.operator.startswith("bitwise")
+    wanted = {each.type: sets[:2] if avx2_suffices else sets}
     if each.takes_bits:
         wanted = {each.type: ["portable"], "U16": sets}
-    if (each.operator, each.type) == ("sum", "U64"):
+    if wide_sum:
         wanted |= dict.fromkeys(NARROW_INTEGERS, sets)
     return [
         Loops(each.operator, each.type, reads, isa) for reads in wanted for isa in wanted[reads]
@@ -133,7 +139,7 @@ def loop_units() -> list[Unit]:
     found = []
     for build in loop_builds():
         flags = [f"-DPGC_{field.upper()}={choice}" for field, choice in build._asdict().items()]
-        flags += [*LOOP_FLAGS, *INSTRUCTION_SETS[build.isa]]
+        flags += INSTRUCTION_SETS[build.isa]
         if (build.reads, build.isa) == (build.type, "portable"):
             flags.append("-DPGC_HOLDS_ENTRY")
         if build.reads == "U16" and build.type.endswith("F16"):
