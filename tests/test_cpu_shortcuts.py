@@ -110,3 +110,39 @@ def test_running_products_that_leave_the_range_and_come_back(cpu, dtype, power, 
         out = a if in_place else None
         result = pygpucoll.inclusive_scan(a, "prod", axis=0, out=out, device="cpu")
         np.testing.assert_array_equal(result, expected)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("odd_one", [np.nan, -np.nan, np.inf, -np.inf, 0.0, -0.0, 0.5, -0.5, 9, -9])
+def test_extremes_of_a_long_row_whatever_its_signs(cpu, dtype, odd_one):
+    size = 1_003
+    ramp = np.linspace(1, 2, size)
+    for rest in (ramp, -ramp, ramp - 1.5, 0 * ramp, -0.0 * ramp):
+        for at in (0, 500, size - 1):
+            a = rest.astype(dtype)
+            a[at] = odd_one
+            ranked = sorted(a.tolist(), key=lambda x: (x, math.copysign(1, x)))
+            for op, end in (("min", 0), ("max", -1)):
+                expected = np.nan if np.isnan(odd_one) else ranked[end]
+                assert repr(float(cpu.reduce(a, op))) == repr(expected)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int32", "float16", "float32", "float64"])
+def test_long_rows_at_every_alignment(cpu, dtype):
+    for skipped in range(64):
+        a = np.ones(5_000, dtype)[skipped:]
+        assert cpu.reduce(a) == np.float64(a.size).astype(cpu.reduce(a).dtype)
+        a[0] = 2
+        assert cpu.reduce(a, "max") == 2
+
+
+@pytest.mark.parametrize("ignore_nan", [False, True])
+@pytest.mark.parametrize("op", ["min", "max"])
+def test_carries_of_16_bit_floats_pass_between_chunks(op, ignore_nan):
+    dask_array = pytest.importorskip("dask.array")
+    a = awkward.values(op, "float16", (30, 700))
+    a[:12, ::3] = a[25, ::7] = np.nan
+    options = {"axis": 0, "ignore_nan": ignore_nan, "device": "cpu"}
+    for function in (pygpucoll.inclusive_scan, pygpucoll.exclusive_scan, pygpucoll.reduce):
+        chunked = function(dask_array.from_array(a, chunks=(5, 700)), op, **options)
+        np.testing.assert_array_equal(chunked.compute(), function(a, op, **options))

@@ -59,6 +59,8 @@ enum {
   PGC_POLL_NANOSECONDS = 2000000,
   // The hardware's prefetcher stops at the end of each page.
   PGC_PREFETCH_BYTES = 2048,
+  // From this length, an exact fold repays taking the rows before a cache line by themselves.
+  PGC_ALIGNED_ROWS = 4096,
   // Elements of an exact scan whose three stages stay in the first-level cache.
   PGC_WINDOW_BATCH = 256,
   // Segments that are read at a time.

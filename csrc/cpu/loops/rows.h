@@ -53,15 +53,20 @@ LOOP void fold_row(const pgc_block *b, void *total) {
     fold_serially(b, 0, 64, total);
     if (is_settled(total)) return;
   }
-  const int64_t quarter = PGC_THIS_ISA == PGC_portable ? 0 : b->rows / 256 * 64;
+  // A vector that straddles two cache lines costs two loads.
+  const bool aligns = PGC_THIS_ISA != PGC_portable && b->rows >= PGC_ALIGNED_ROWS;
+  const int64_t size = pgc_size_of(PGC_PASTE(PGC_, PGC_READS, ));
+  const int64_t lead = aligns ? (int64_t)(-(uintptr_t)b->in[0] % 64) / size : 0;
+  const int64_t quarter = PGC_THIS_ISA == PGC_portable ? 0 : (b->rows - lead) / 256 * 64;
   accumulator first = identity(), second = first, third = first, fourth = first;
-  for (int64_t i = 0; i < quarter; i++) {
+  if (lead) fold_serially(b, 0, lead, total), first = *(accumulator *)total;
+  for (int64_t i = lead; i < lead + quarter; i++) {
     first = take(first, b, in_row(i));
     second = take(second, b, in_row(i + quarter));
     third = take(third, b, in_row(i + 2 * quarter));
     fourth = take(fourth, b, in_row(i + 3 * quarter));
   }
-  fold_serially(b, 4 * quarter, b->rows, total);
+  fold_serially(b, lead + 4 * quarter, b->rows, total);
   fourth = combine(fourth, *(accumulator *)total);
   *(accumulator *)total = combine(combine(first, second), combine(third, fourth));
 }

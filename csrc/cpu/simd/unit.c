@@ -2,6 +2,7 @@
 // They share one unit because the intrinsics' header takes longer to read than some take to
 // compile.
 #include "cpu/simd/column_sums.h"
+#include "cpu/simd/extremes.h"
 #include "cpu/simd/products.h"
 #include "cpu/simd/recurrences.h"
 #include "cpu/simd/row_sums.h"
@@ -11,4 +12,5 @@ void PGC_PASTE(pgc_add_simd_kernels_, PGC_ISA, )(void) {
   add_column_sums();
   add_recurrences();
   add_products();
+  add_extremes();
 }
