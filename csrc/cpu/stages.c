@@ -42,7 +42,8 @@ static void append(pgc_dims *dims, pgc_dim dim) {
 }
 
 static pgc_dim remove_last(pgc_dims *dims) {
-  const pgc_dim last = dims->dim[pgc_most(--dims->count, 0)];
+  dims->count = dims->count > 0 ? dims->count - 1 : 0;
+  const pgc_dim last = dims->dim[dims->count];
   dims->size /= last.size;
   if (dims->count == 0) dims->dim[0] = (pgc_dim){.size = 1};
   return last;
