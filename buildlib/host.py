@@ -18,6 +18,8 @@ HEADERS = Path("pygpucoll/include")
 C_FLAGS = ["-std=gnu11", "-O2", "-ffp-contract=off", "-fPIC", "-fvisibility=hidden", "-pthread"]
 # Vectors, also in loops with conditions. The rest of -O3 only doubles the time to compile.
 C_FLAGS += ["-ftree-vectorize", "-fno-trapping-math", "-Wall", "-Wextra", "-Icsrc", f"-I{HEADERS}"]
+# On many Intel processors, a short loop takes half as long again if a jump crosses 32 bytes.
+JUMP_PADDING = "-Wa,-mbranches-within-32B-boundaries"
 PYTHON_FLAGS = ["-isystem", sysconfig.get_path("include"), "-isystem", numpy.get_include()]
 AVX2 = ["-mavx2", "-mfma", "-mf16c", "-mbmi2"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
@@ -82,6 +84,13 @@ def units(pattern: str, flags: list[str], suffix: str = "") -> list[Unit]:
     return [Unit(str(path), flags, "_".join(path.parts[1:]) + suffix + ".o") for path in paths]
 
 
+def tuning_flags(compiler: list[str], folder: Path) -> list[str]:
+    """Those that only some compilers and assemblers know."""
+    command = [*compiler, JUMP_PADDING, "-Werror", "-c", "-xc", "-", "-o", str(folder / "probe.o")]
+    probe = subprocess.run(command, input=b"int probe;", capture_output=True, check=False)
+    return [JUMP_PADDING] if probe.returncode == 0 else []
+
+
 @functools.cache
 def instances_of(operator: str) -> list[Instance]:
     common = HEADERS / "pygpucoll" / "common"
@@ -107,12 +116,14 @@ def operators() -> list[list[Instance]]:
 
 def builds_of(each: Instance) -> list[Loops]:
     sets = list(INSTRUCTION_SETS) if each.vectorizes else ["portable"]
-    # On narrow integers, AVX2 keeps up with memory.
+    # AVX2 keeps up with memory on narrow integers, on bitwise operators and on 64-bit sums.
     narrow = each.type in ("BOOL", "I8", "U8", "I16", "U16")
-    wanted = {each.type: sets[:2] if narrow else sets}
+    wide_sum = (each.operator, each.type) == ("sum", "U64")
+    avx2_suffices = narrow or wide_sum or each.operator.startswith("bitwise")
+    wanted = {each.type: sets[:2] if avx2_suffices else sets}
     if each.takes_bits:
         wanted = {each.type: ["portable"], "U16": sets}
-    if (each.operator, each.type) == ("sum", "U64"):
+    if wide_sum:
         wanted |= dict.fromkeys(NARROW_INTEGERS, sets)
     return [
         Loops(each.operator, each.type, reads, isa) for reads in wanted for isa in wanted[reads]
@@ -157,8 +168,10 @@ def host_units() -> list[Unit]:
     """Everything but the CUDA back end, the slowest to compile first."""
     found = []
     for name, flags in INSTRUCTION_SETS.items():
-        found += units("cpu/simd/*.c", [f"-DPGC_ISA={name}", *flags], f"_{name}")
+        # Beside AVX2, portable vectors serve only processors from before 2013.
+        effort = ["-O1"] if name == "portable" and "avx2" in INSTRUCTION_SETS else []
+        found += units("cpu/simd/unit.c", [f"-DPGC_ISA={name}", *flags, *effort], f"_{name}")
     macros = lists()
     for unit in units("core/*.c", []) + units("cpu/*.c", []):
         found.append(unit._replace(flags=[macros[unit.source]]) if unit.source in macros else unit)
-    return found + loop_units() + units("python/**/*.c", PYTHON_FLAGS)
+    return found + units("python/**/*.c", PYTHON_FLAGS) + loop_units()

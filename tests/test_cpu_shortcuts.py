@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from routes import INSTRUCTION_SETS, Route
 
+import pygpucoll
 from pygpucoll import _core
 
 
@@ -75,3 +76,73 @@ def test_products_that_leave_the_range_and_come_back(cpu, dtype, power, columns)
 def test_scans_of_a_few_columns(cpu, columns):
     for op, dtype in [("sum", "int16"), ("min", "float32"), ("xor", "uint8")]:
         cpu.check("inclusive_scan", awkward.values(op, dtype, (700, columns)), op, axis=0)
+
+
+@pytest.mark.parametrize(("op", "dtype"), [*PAIRS, ("sum", "complex64"), ("min", "int32")])
+@pytest.mark.parametrize("length", [2, 4, 13, 40, 600])
+def test_lanes_with_gaps_between_them(cpu, op, dtype, length):
+    whole = awkward.values(op, dtype, (3, 1_100 if length < 100 else 130, length + 3))
+    a = whole[:, 1:, 1:-2]
+    initial = awkward.values(op, dtype, a.shape[:2], seed=1)
+    for view in (a, a[:, ::-1], np.broadcast_to(a[:, :1], a.shape)):
+        cpu.check("reduce", view, op, axis=2, initial=initial)
+    for axes in (None, (0, 2), (1, 2)):
+        cpu.check("reduce", a, op, axis=axes)
+
+
+@pytest.mark.parametrize("at", [0, 700, 2_999])
+def test_one_column_that_is_settled_late(cpu, at):
+    a = np.ones((3_000, 200), bool)
+    a[:, 199] = np.arange(3_000) == at
+    cpu.check("reduce", a, "or", axis=0)
+    cpu.check("reduce", ~a, "and", axis=0)
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+@pytest.mark.parametrize("columns", [1, 11])
+@pytest.mark.parametrize(("dtype", "power"), [("float32", 100), ("float64", 900)])
+def test_running_products_that_leave_the_range_and_come_back(cpu, dtype, power, columns, in_place):
+    for first in (power, -power):
+        exponents = np.repeat([0, first, 0, -first, 0], [9, 40, 70_000, 40, 70_000])
+        a = np.repeat(np.ldexp(-1.0, exponents).astype(dtype)[:, np.newaxis], columns, axis=1)
+        with np.errstate(over="ignore", under="ignore"):
+            expected = np.ldexp(np.sign(a).cumprod(0), exponents.cumsum()[:, np.newaxis])
+        out = a if in_place else None
+        result = pygpucoll.inclusive_scan(a, "prod", axis=0, out=out, device="cpu")
+        np.testing.assert_array_equal(result, expected)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("odd_one", [np.nan, -np.nan, np.inf, -np.inf, 0.0, -0.0, 0.5, -0.5, 9, -9])
+def test_extremes_of_a_long_row_whatever_its_signs(cpu, dtype, odd_one):
+    size = 1_003
+    ramp = np.linspace(1, 2, size)
+    for rest in (ramp, -ramp, ramp - 1.5, 0 * ramp, -0.0 * ramp):
+        for at in (0, 500, size - 1):
+            a = rest.astype(dtype)
+            a[at] = odd_one
+            ranked = sorted(a.tolist(), key=lambda x: (x, math.copysign(1, x)))
+            for op, end in (("min", 0), ("max", -1)):
+                expected = np.nan if np.isnan(odd_one) else ranked[end]
+                assert repr(float(cpu.reduce(a, op))) == repr(expected)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int32", "float16", "float32", "float64"])
+def test_long_rows_at_every_alignment(cpu, dtype):
+    for skipped in range(64):
+        a = np.ones(5_000, dtype)[skipped:]
+        assert cpu.reduce(a) == np.float64(a.size).astype(cpu.reduce(a).dtype)
+        a[0] = 2
+        assert cpu.reduce(a, "max") == 2
+
+
+@pytest.mark.parametrize("ignore_nan", [False, True])
+@pytest.mark.parametrize("op", ["min", "max"])
+def test_carries_of_16_bit_floats_pass_between_chunks(op, ignore_nan):
+    dask_array = pytest.importorskip("dask.array")
+    a = awkward.values(op, "float16", (30, 700))
+    a[:12, ::3] = a[25, ::7] = np.nan
+    options = {"axis": 0, "ignore_nan": ignore_nan, "device": "cpu"}
+    for function in (pygpucoll.inclusive_scan, pygpucoll.exclusive_scan, pygpucoll.reduce):
+        chunked = function(dask_array.from_array(a, chunks=(5, 700)), op, **options)
+        np.testing.assert_array_equal(chunked.compute(), function(a, op, **options))

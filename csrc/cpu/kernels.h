@@ -15,6 +15,7 @@ typedef struct {
   int64_t in_pitch[PGC_MAX_INPUTS], out_pitch[PGC_MAX_OUTPUTS];
   const int64_t *positions;  // of each row, for an operator that uses them
   int64_t rows, columns;
+  int64_t gap;  // for `fold_segments` of one column: the elements to pass over after each segment
   bool ignore_nan;
   bool has_initial;  // so that an empty segment gives its start, and not the result of nothing
   bool wide_out;     // float sums reduced to float64 or complex128, from a narrower type
@@ -96,7 +97,7 @@ enum { PGC_KERNELS_PER_OPERATOR = 2 * PGC_INSTRUCTION_SETS };
 const pgc_kernels *pgc_kernels_of(const pgc_operator *op);
 
 // Quicker ones, for an operator on 16-bit floats that never needs them as numbers. They have
-// accumulators of their own, which must not leave the job. NULL if there are none.
+// accumulators of their own, which are converted on their way in and out. NULL if there are none.
 const pgc_kernels *pgc_kernels_on_bits_of(const pgc_operator *op);
 
 // Sums of narrow types into the widest of their kind have kernels that widen as they load. Those of
@@ -107,18 +108,13 @@ const pgc_kernels *pgc_widening_kernels_of(const pgc_operator *op, pgc_type inpu
 #define PGC_SET_LOOPS_NAME(file, type, reads, isa) pgc_set_##file##_##type##_##reads##_##isa
 #define PGC_SET_LOOPS(file, type, reads, isa) PGC_SET_LOOPS_NAME(file, type, reads, isa)
 
-// Then each file in simd/ replaces some, which it finds by the operator's name.
+// Then simd/unit.c replaces some, which it finds by the operator's name.
 pgc_kernels *pgc_kernels_to_replace(const char *name, pgc_type type, pgc_isa isa);
 
 #define PGC_THIS_ISA PGC_PASTE(PGC_, PGC_ISA, )
-#define PGC_SIMD_FILES(X, isa) \
-  X(row_sums, isa) X(column_sums, isa) X(recurrences, isa) X(products, isa)
-#define PGC_ADD_KERNELS_NAME(file, isa) pgc_add_##file##_##isa
-#define PGC_ADD_KERNELS(file, isa) PGC_ADD_KERNELS_NAME(file, isa)
-#define PGC_DECLARE_ADD_KERNELS(file, isa) void PGC_ADD_KERNELS(file, isa)(void);
-PGC_SIMD_FILES(PGC_DECLARE_ADD_KERNELS, portable)
-PGC_SIMD_FILES(PGC_DECLARE_ADD_KERNELS, avx2)
-PGC_SIMD_FILES(PGC_DECLARE_ADD_KERNELS, avx512)
+void pgc_add_simd_kernels_portable(void);
+void pgc_add_simd_kernels_avx2(void);
+void pgc_add_simd_kernels_avx512(void);
 
 // `fold`, but quicker on narrow blocks. For operators that commute, have one input, use no
 // position, and have accumulators of up to 8 bytes.

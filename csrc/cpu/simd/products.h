@@ -1,0 +1,155 @@
+// Products of float32 and float64. ops/prod.h checks the range after every step,
+// with a branch. These loops multiply many numbers blindly, and note how near the products came to
+// the ends of the range. In the rare case that they came too near, the general loop starts again.
+#ifndef PGC_CPU_SIMD_PRODUCTS_H
+#define PGC_CPU_SIMD_PRODUCTS_H
+
+#include "cpu/simd/f64x8.h"
+
+// The accumulator of ops/prod.h.
+typedef struct {
+  double scaled;
+  int64_t scale;
+} scaled_product;
+
+typedef struct {
+  f64x8 product, least, most;
+} partial;
+
+PGC_INLINE partial no_factors(void) { return (partial){splat(1), splat(1), splat(1)}; }
+
+// A NaN slips past both bounds, and is then the right product.
+PGC_INLINE partial times(partial p, f64x8 factors) {
+  p.product = multiply(p.product, factors);
+  const f64x8 size = magnitude(p.product);
+  return (partial){p.product, if_less(size, p.least, size, p.least),
+                   if_less(p.most, size, size, p.most)};
+}
+
+// The range in which an accumulator needs no scale.
+PGC_INLINE bool stayed_in_range(partial p) {
+  return !(less_slots(p.least, splat(0x1p-500)) | less_slots(splat(0x1p500), p.most));
+}
+
+PGC_INLINE bool multiply_row(const pgc_block *b, void *result, pgc_type type) {
+  const int64_t size = pgc_size_of(type);
+  const char *in = b->in[0];
+  partial even = no_factors(), odd = even;
+  int64_t i = 0;
+  for (; i + 16 <= b->rows; i += 16) {
+    __builtin_prefetch(in + i * size + PGC_PREFETCH_BYTES);
+    even = times(even, load(in + i * size, type));
+    odd = times(odd, load(in + (i + 8) * size, type));
+  }
+  for (; i < b->rows; i += 8)
+    even = times(even, load_padded(in + i * size, type, pgc_least(8, b->rows - i), 1));
+  even = times(even, odd.product);
+  even = times(even, swap_halves(even.product, even.product));
+  even = times(even, swap_pairs(even.product, even.product));
+  even = times(even, swap_neighbours(even.product, even.product));
+  *(scaled_product *)result = (scaled_product){first_of(even.product), 0};
+  return stayed_in_range(even) && stayed_in_range(odd);
+}
+
+PGC_INLINE bool multiply_band(const pgc_block *b, int64_t begin, int64_t end, int64_t column,
+                              int64_t count, bool scans, pgc_type type) {
+  char *products = (char *)((double *)b->spare + column);
+  const int64_t left = column * pgc_size_of(type);
+  partial p = no_factors();
+  p.product = load_padded(products, PGC_F64, count, 1);
+  for (int64_t row = begin; row < end; row++) {
+    __builtin_prefetch(b->in[0] + left + (row + end - begin) * b->in_pitch[0], 0, 2);
+    p = times(p, load_padded(b->in[0] + left + row * b->in_pitch[0], type, count, 1));
+    if (scans) store_some(b->out[0] + left + row * b->out_pitch[0], type, p.product, count);
+  }
+  store_some(products, PGC_F64, p.product, count);
+  return stayed_in_range(p);
+}
+
+// A scan goes on from `totals`. They change only if the products stay in range.
+PGC_INLINE bool multiply_columns(const pgc_block *block, scaled_product *totals, bool scans,
+                                 pgc_type type) {
+  const pgc_block b = *block;
+  const int64_t band = band_rows(&b);
+  bool safe = true;
+  for (int64_t c = 0; c < b.columns; c++) {
+    ((double *)b.spare)[c] = scans ? totals[c].scaled : 1;
+    safe &= !scans || totals[c].scale == 0;
+  }
+  for (int64_t begin = 0; safe && begin < b.rows; begin += band) {
+    const int64_t end = pgc_least(begin + band, b.rows);
+    int64_t c = 0;
+    for (; c + 8 <= b.columns; c += 8) safe &= multiply_band(&b, begin, end, c, 8, scans, type);
+    if (c < b.columns) safe &= multiply_band(&b, begin, end, c, b.columns - c, scans, type);
+  }
+  for (int64_t c = 0; safe && c < b.columns; c++)
+    totals[c] = (scaled_product){((const double *)b.spare)[c], 0};
+  return safe;
+}
+
+// Scans one column for as long as its product needs no scale. Returns the rows that were done.
+PGC_INLINE int64_t multiply_serially(const pgc_block *block, scaled_product *carry, pgc_type type) {
+  if (carry->scale != 0) return 0;
+  const pgc_block b = *block;
+  const uint64_t least = pgc_double_bits(0x1p-500) << 1, most = pgc_double_bits(0x1p500) << 1;
+  double product = carry->scaled;
+  int64_t row = 0;
+  for (; row < b.rows; row++) {
+    const char *in = b.in[0] + row * b.in_pitch[0];
+    char *out = b.out[0] + row * b.out_pitch[0];
+    const double next = product * (type == PGC_F32 ? *(const float *)in : *(const double *)in);
+    if ((pgc_double_bits(next) << 1) - least > most - least) break;
+    product = next;
+    if (type == PGC_F32)
+      *(float *)out = (float)product;
+    else
+      *(double *)out = product;
+  }
+  carry->scaled = product;
+  return row;
+}
+
+// A scan of columns in place could not start again.
+#define DEFINE(E, T)                                                                        \
+  static pgc_loops general_products_##E;                                                    \
+  static void product_of_row_##E(const pgc_block *b, void *result) {                        \
+    if (!multiply_row(b, result, T)) general_products_##E.total(b, result);                 \
+  }                                                                                         \
+  static void running_product_##E(const pgc_block *b, void *carry) {                        \
+    const int64_t done = multiply_serially(b, carry, T);                                    \
+    if (done == b->rows) return;                                                            \
+    const pgc_block rest = pgc_part(b, done, b->rows - done);                               \
+    general_products_##E.scan(&rest, carry);                                                \
+  }                                                                                         \
+  __attribute__((noinline)) static bool walk_products_##E(const pgc_block *b, void *totals, \
+                                                          bool scans) {                     \
+    return multiply_columns(b, totals, scans, T);                                           \
+  }                                                                                         \
+  static void product_of_columns_##E(const pgc_block *b, void *result) {                    \
+    if (!walk_products_##E(b, result, false)) pgc_column_loops.total(b, result);            \
+  }                                                                                         \
+  static void running_products_##E(const pgc_block *b, void *carry) {                       \
+    if (b->in[0] == b->out[0] || !walk_products_##E(b, carry, true))                        \
+      pgc_column_loops.scan(b, carry);                                                      \
+  }
+DEFINE(f32, PGC_F32)
+DEFINE(f64, PGC_F64)
+
+#define ADD(E, T)                                                          \
+  kernels = pgc_kernels_to_replace("prod", T, PGC_THIS_ISA);               \
+  general_products_##E = kernels->row;                                     \
+  kernels->row.fold = kernels->row.total = product_of_row_##E;             \
+  kernels->row.scan = running_product_##E;                                 \
+  kernels->columns.fold = kernels->columns.total = product_of_columns_##E; \
+  kernels->columns.scan = running_products_##E;
+
+static void add_products(void) {
+  pgc_kernels *kernels = NULL;
+  ADD(f32, PGC_F32)
+  ADD(f64, PGC_F64)
+}
+
+#undef ADD
+#undef DEFINE
+
+#endif
