@@ -1,7 +1,6 @@
 """Options, markers and the `route` fixture, through which one suite runs on every device."""
 
 import importlib.util
-import zlib
 
 import awkward
 import pytest
@@ -31,6 +30,7 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--require-gpu", action="store_true", help="fail GPU tests that cannot run")
+    parser.addoption("--every-pair", action="store_true", help="of operators and types, on a GPU")
     parser.addoption("--huge", action="store_true", help="also run tests that need many GiB")
 
 
@@ -40,28 +40,26 @@ def pytest_configure(config):
 
 
 def spare_pairs(items):
-    """The emulator compiles slowly, so a GPU test of every operator and type takes a fifth of them."""
+    """Each pair needs its own kernels, so the GPU tests of every operator and type share them out."""
     tests = {}
     for item in items:
         given = item.callspec.params if hasattr(item, "callspec") else {}
         pair = given.get("op"), given.get("dtype")
         if item.get_closest_marker("gpu") and isinstance(pair[1], str) and pair in awkward.PAIRS:
-            tests.setdefault((item.path.name, item.originalname), {})[item] = awkward.PAIRS.index(
-                pair
-            )
+            tests.setdefault(item.nodeid.split("[")[0], {})[item] = awkward.PAIRS.index(pair)
+    broad = [places for places in tests.values() if len(set(places.values())) > 20]
     return {
         item
-        for name, places in tests.items()
-        if len(set(places.values())) > 20
+        for turn, places in enumerate(broad)
         for item, place in places.items()
-        if (place + zlib.crc32(repr(name).encode())) % 5
+        if (place + turn) % 5
     }
 
 
 def pytest_collection_modifyitems(config, items):
     unwanted = set() if config.getoption("--huge") else {"huge"}
     unwanted |= {"real_gpu", "large", "huge"} if routes.EMULATED else {"emulated"}
-    spare = spare_pairs(items) if routes.EMULATED else set()
+    spare = set() if config.getoption("--every-pair") else spare_pairs(items)
     kept, dropped = [], []
     for item in items:
         drops = item in spare or unwanted & {mark.name for mark in item.iter_markers()}

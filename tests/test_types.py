@@ -31,27 +31,25 @@ def castable(dtype, n):
     return (a * 0.75 + 1j * (a == 0) if np.dtype(dtype).kind == "c" else a * 0.75).astype(dtype)
 
 
-def partners(route, dtype):
-    """Every type, or for the emulator, which compiles slowly, a quarter that varies with `dtype`."""
-    return (
-        ALL_TYPES
-        if route.device == "cpu"
-        else sized(ALL_TYPES, ALL_TYPES[ALL_TYPES.index(dtype) % 4 :: 4])
-    )
+def partners(config, route, dtype):
+    """Every type. On a GPU, where each needs its own kernels, a quarter that varies with `dtype`."""
+    if route.device == "cpu" or config.getoption("--every-pair"):
+        return ALL_TYPES
+    return ALL_TYPES[ALL_TYPES.index(dtype) % 4 :: 4]
 
 
 @pytest.mark.parametrize("source", ALL_TYPES)
-def test_every_pair_of_input_and_result_type(route, source):
+def test_every_pair_of_input_and_result_type(pytestconfig, route, source):
     a = castable(source, sized(9_001, 301))
-    for dtype in partners(route, source):
+    for dtype in partners(pytestconfig, route, source):
         route.check("inclusive_scan", a, dtype=dtype)
         route.check("reduce", a, "max", dtype=dtype)
 
 
 @pytest.mark.parametrize("dtype", ALL_TYPES)
-def test_every_pair_of_result_and_out_type(device_route, dtype):
+def test_every_pair_of_result_and_out_type(pytestconfig, device_route, dtype):
     a = castable(dtype, 41)
-    for target in partners(device_route, dtype):
+    for target in partners(pytestconfig, device_route, dtype):
         device_route.check("inclusive_scan", a, dtype=dtype, out=np.zeros(41, target))
         device_route.check("reduce", a[1:].reshape(8, 5), axis=0, out=np.zeros(5, target))
 

@@ -139,6 +139,7 @@ cudaError_t cudaHostRegister(void *address, size_t bytes, unsigned /*flags*/) {
 }
 
 cudaError_t cudaFree(void *address) {
+  if (!address) return fallible([] { return cudaSuccess; });
   return wait_and_release(address, cudaMemoryTypeDevice, true);
 }
 cudaError_t cudaFreeHost(void *address) {
