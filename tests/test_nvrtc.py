@@ -29,6 +29,34 @@ def test_machine_code_or_ptx_for_a_gpu_that_is_newer_than_nvrtc():
     assert f"\n.target sm_{newest}\n".encode() in _kernels.compile_kernel(KEY, 990)
 
 
+def test_signals_stay_pythons_through_a_first_compile():
+    script = """
+        import os, signal, sys, threading, time
+        from pygpucoll import _kernels
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        _kernels.compiler()._start()
+        compiling = threading.Thread(target=_kernels.compile_kernel, args=(sys.argv[1], 90))
+        compiling.start()
+        interrupts = 0
+        while compiling.is_alive():
+            try:
+                signal.raise_signal(signal.SIGINT)
+            except KeyboardInterrupt:
+                interrupts += 1
+            time.sleep(0.005)
+        assert interrupts
+
+        # With the flags that NVRTC leaves, this read would be restarted for ever.
+        threading.Timer(0.2, signal.pthread_kill, (threading.get_ident(), signal.SIGINT)).start()
+        try:
+            os.read(os.pipe()[0], 1)
+        except KeyboardInterrupt:
+            print("interrupted")
+    """
+    assert run_python(script, KEY, timeout=60) == "interrupted\n"
+
+
 def test_an_entrys_name_covers_all_that_goes_into_it(monkeypatch, tmp_path):
     monkeypatch.setattr(_kernels, "_digest_at_first_use", _kernels._digest_headers)
     names = [_kernels.entry_name(KEY, 90)]

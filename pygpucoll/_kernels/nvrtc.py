@@ -3,10 +3,13 @@
 The build runs this file too, so it imports nothing of ours.
 """
 
+import contextlib
 import ctypes
 import functools
 import os
+import signal
 import sys
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +20,7 @@ _OPTIONS = {
     "--minimal": (12, 4),  # no textures or launches from the GPU, so a quicker start
     "--no-cache": (12, 9),  # its own, which would start CUDA and keep a second copy
 }
+_TAKEN_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def requirement(major: int) -> str:
@@ -30,6 +34,7 @@ def requirement(major: int) -> str:
 class Nvrtc:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._starting, self._started = threading.Lock(), False
         with open(path, "rb") as file:
             # Its size and ELF headers tell one build from another, wherever it is installed.
             self.identity = (os.fstat(file.fileno()).st_size, file.read(4096), _OPTIONS)
@@ -84,13 +89,39 @@ class Nvrtc:
         self._call("nvrtcGetSupportedArchs", numbers)
         return list(numbers)
 
+    def _own_options(self) -> list[str]:
+        return [option for option, since in _OPTIONS.items() if self.version() >= since]
+
+    def _start(self) -> None:
+        """While its first program is parsed, NVRTC has handlers of its own for SIGINT and SIGTERM.
+
+        Those end the process, and the ones that it puts back have lost their flags. So the first
+        program is one that fails at once, on a bad option.
+        """
+        sigaction = ctypes.CDLL(None).sigaction
+        saved = {number: ctypes.create_string_buffer(256) for number in _TAKEN_SIGNALS}
+        with self._starting:
+            if self._started:
+                return
+            for number, action in saved.items():
+                sigaction(number, None, action)
+            with contextlib.suppress(RuntimeError):
+                self._compile("", ["-D1", *self._own_options()], "PTX")
+            for number, action in saved.items():
+                sigaction(number, action, None)
+            self._started = True
+
     def compile(self, source: str, options: list[str], architecture: int) -> bytes:
         """Machine code; or for a GPU that is newer than NVRTC, PTX for its driver to finish."""
         known = self.architectures()
         target = max((number for number in known if number <= architecture), default=architecture)
         native = target == architecture
         options = [*options, f"-arch={'sm' if native else 'compute'}_{target}"]
-        options += [option for option, since in _OPTIONS.items() if self.version() >= since]
+        options += self._own_options()
+        self._start()
+        return self._compile(source, options, "CUBIN" if native else "PTX")
+
+    def _compile(self, source: str, options: list[str], output: str) -> bytes:
         program = ctypes.c_void_p()
         self._call(
             "nvrtcCreateProgram", ctypes.byref(program), source.encode(), b"kernel", 0, None, None
@@ -102,6 +133,6 @@ class Nvrtc:
             except RuntimeError as error:
                 log = self._fetch("ProgramLog", program).rstrip(b"\0\n").decode(errors="replace")
                 raise RuntimeError(log or str(error)) from None
-            return self._fetch("CUBIN" if native else "PTX", program)
+            return self._fetch(output, program)
         finally:
             self._call("nvrtcDestroyProgram", ctypes.byref(program))

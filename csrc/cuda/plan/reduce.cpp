@@ -84,7 +84,8 @@ int64_t cut_into_parts(Reduction &job, int64_t rows, Packing packing, bool of_pa
   const int64_t blocks = divide_up(rows * job.strips.value, job.block_teams);
   // Wide elements take little work for their bytes, and the parts of a lone lane meet in one block.
   const bool wants_few = packing.element_bytes >= 8 || rows * job.columns == 1;
-  const int64_t wanted = int64_t{multiprocessors} * tuning::REDUCE_BLOCKS_PER_MULTIPROCESSOR / (wants_few ? 2 : 1);
+  const int64_t wanted =
+      int64_t{multiprocessors} * tuning::REDUCE_BLOCKS_PER_MULTIPROCESSOR / (wants_few ? 2 : 1);
   // Joining parts costs more than a few more turns.
   int64_t parts =
       !of_parts && turns > 4 * least ? std::min(divide_up(wanted, blocks), turns / least) : 1;

@@ -70,7 +70,8 @@ bool suits_short_lanes(const pgc_job &job, int multiprocessors) {
 
   const bool has_lines = columns * size >= tuning::SHORT_ROW_BYTES;
   const bool fills_gpu = job.outer.size * columns / width >= int64_t{multiprocessors} * 4 * THREADS;
-  if (has_lines && width > 1 && width * size >= 4 && fills_gpu && n <= tuning::SHORT_PACKED_ROWS * (width * size == 16 ? 4 : 1))
+  if (has_lines && width > 1 && width * size >= 4 && fills_gpu &&
+      n <= tuning::SHORT_PACKED_ROWS * (width * size == 16 ? 4 : 1))
     return true;
   // Single narrow elements are too small a load, but a tile of so few rows is smaller still.
   if (width * size < 4 && job.outer.size * n > tuning::SHORT_REDUCE_ROWS) return false;

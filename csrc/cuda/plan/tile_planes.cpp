@@ -106,8 +106,7 @@ void choose_planes(TileJob &job, Layout &layout) {
   for (int i = 0; i < layout.input_count; i++) {
     const Operand &input = layout.in[i];
     job.in_plane[i] = plane_of(job, input, input.by_row() ? input.size : pgc_size_of(input.as));
-    const Fetch fetch = input.by_row() ? fetch_of(job, input) : Fetch::NOTHING;
-    job.in_plane[i].fetch = scans || (tuning::XP && fetch == Fetch::SPAN) ? fetch : Fetch::NOTHING;
+    if (scans && input.by_row()) job.in_plane[i].fetch = fetch_of(job, input);
   }
   if (!scans) return;
   job.initial_plane = plane_of(job, layout.initial, layout.accumulator_bytes);

@@ -18,7 +18,8 @@ int pack_width(const TileJob &job, Layout &layout) {
 
 int resident_blocks(const Layout &layout) {
   if (layout.accumulator_bytes >= 32) return tuning::WIDE_TILE_BLOCKS;
-  return layout.input_bytes() > layout.in[0].size ? tuning::ZIPPED_TILE_BLOCKS : tuning::TILE_BLOCKS;
+  return layout.input_bytes() > layout.in[0].size ? tuning::ZIPPED_TILE_BLOCKS
+                                                  : tuning::TILE_BLOCKS;
 }
 
 }  // namespace
@@ -56,7 +57,8 @@ int TileShaper::log_width() const {
   if (job_.columns == 1) return 5;
   int log = 0;
   while (log < 5 && job_.tile_columns << (log + 1) <= THREADS &&
-         (layout_.job.reduce || !reaches(groups_per_lane(layout_.accumulator_bytes) << 2 * log, tuning::FULL_REACH)))
+         (layout_.job.reduce ||
+          !reaches(groups_per_lane(layout_.accumulator_bytes) << 2 * log, tuning::FULL_REACH)))
     log++;
   return log;
 }
@@ -229,17 +231,24 @@ void TileShaper::span_tiles() {
   // The widest strips that leave the block enough threads to look back in all columns at once.
   const bool reduces = layout_.job.reduce;
   const bool is_off_grid = is_ragged() || (reduces && layout_.in[0].rows.offset_bits() % 32 != 0);
-  const int doublings = is_off_grid + (job_.columns >= tuning::MANY_COLUMNS) - (layout_.accumulator_bytes > 8 && !reduces);
+  const int doublings = is_off_grid + (job_.columns >= tuning::MANY_COLUMNS) -
+                        (layout_.accumulator_bytes > 8 && !reduces);
   const int strip_bytes = tuning::STRIP_BYTES << std::max(doublings, 0);
   // A tile that widens its elements has few rows, and takes as long to look back.
-  const int widest = tuning::WIDEST_CONTIGUOUS * (is_ragged() ? 4 : layout_.in[0].size < size_ ? 1 : 2) / 2;
-  int most = job_.columns <= widest ? THREADS : std::clamp(strip_bytes / size_, 32 / layout_.in[0].size, reduces ? THREADS / 2 : THREADS);
+  const int widest = tuning::WIDEST_CONTIGUOUS *
+                     (is_ragged()                  ? 4
+                      : layout_.in[0].size < size_ ? 1
+                                                   : 2) /
+                     2;
+  int most = job_.columns <= widest ? THREADS
+                                    : std::clamp(strip_bytes / size_, 32 / layout_.in[0].size,
+                                                 reduces ? THREADS / 2 : THREADS);
   for (;; most /= 2) {
     use_columns(strip_width(std::max(most, 1)));
     if ((fill(pack_rows_, 2 * pack_rows_) && looks_far_enough()) || most <= 1) break;
   }
   if (job_.offsets.data) {
-    if (reduces && tuning::XG && tiles() > wave_) use_spare_room();
+    if (reduces && tiles() > wave_) use_spare_room();
     job_.tile_rows -= pack_rows_ - 1;  // a cut may fall within a pack
   } else {
     // As many tiles as that, but of even heights.

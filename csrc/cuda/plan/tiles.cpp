@@ -76,8 +76,8 @@ void enqueue_tiles(Sequence &sequence, const pgc_job &job, Segments segments, Ca
   if (batches * batch_strips * positions > INT32_MAX) return sequence.fail(PGC_TOO_LARGE);
   tiled.batch_strips = divisor32(batch_strips);
   tiled.positions = divisor32(positions);
-  tiled.tickets_ahead = job.reduce ? (tuning::XA ? sequence.multiprocessors() * shaper.blocks * tuning::XA / 100 : 1 << 30) : prefetch_distance(tiled, layout);
-  tiled.xm = tuning::XM;
+  tiled.tickets_ahead =
+      job.reduce ? sequence.multiprocessors() * shaper.blocks : prefetch_distance(tiled, layout);
   tiled.cuts = cut_offsets(sequence, segments,
                            {tiled.rows, tiled.segments, heads == OFFSETS ? tiled.tiles : 0,
                             tiled.tile_rows, tiled.segment_weight});

@@ -3,10 +3,6 @@
 
 namespace pgc::tuning {
 
-constexpr int XA = 100;
-constexpr int XM = 4;
-constexpr int XP = 1;
-constexpr int XG = 1;
 // Blocks on a multiprocessor, which caps their registers and their shared memory. Tiles are as
 // large as that allows, since small ones cannot hide the wait for earlier tiles.
 constexpr int SHARED_BYTES = 228 * 1024;  // the most that a multiprocessor's tiles share
@@ -16,14 +12,15 @@ constexpr int ZIPPED_TILE_BLOCKS = 3;  // a tile that shares its room among inpu
 constexpr int WIDE_TILE_BLOCKS = 2;    // large accumulators need the registers
 
 // A scan's tile fetches into L2 the input of the tile this far ahead. That evens out the times at
-// which tiles learn their totals, and every tile waits for the slowest before it. It gains 3 points.
+// which tiles learn their totals, and every tile waits for the slowest before it. It gains 3
+// points.
 constexpr int PREFETCH_TILES = 64;
 constexpr int PREFETCH_COLUMN_TILES = 96;     // but not for the larger tiles of several inputs
 constexpr int PREFETCH_WIDENING_TILES = 192;  // their inputs are small
 
 // The most tiles that a block of a reduction takes. Looking back after each costs up to 10 points,
 // and with many more the blocks end unevenly.
-constexpr int LONGEST_STRETCH = 3;
+constexpr int LONGEST_STRETCH = 4;
 
 // What a tile of a reduction by flags or keys keeps for more segments than the average.
 constexpr int SPARE_LIST_BYTES = 4096;

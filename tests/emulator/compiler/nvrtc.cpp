@@ -107,6 +107,7 @@ Result nvrtcDestroyProgram(Program **program) {
 }
 
 Result nvrtcCompileProgram(Program *program, int count, const char **options) {
+  if (program->source.empty()) return COMPILATION;
   std::string work = P_tmpdir "/emulated-nvrtc-XXXXXX";
   if (!mkdtemp(work.data())) return INTERNAL_ERROR;
   std::ofstream(work + "/kernel.cpp") << program->source << "EMULATOR_ENTRY(PGC_KERNEL)\n";

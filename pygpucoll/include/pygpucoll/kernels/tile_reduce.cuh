@@ -42,7 +42,8 @@ struct tile_reduce {
     if (ticket >= gridDim.x) {
       tile = {};
     } else {
-      tile = place_tile<Load, Store, Options>(job, extent_of<Options>(job, ticket, is_past ? 0 : step), refused);
+      tile = place_tile<Load, Store, Options>(
+          job, extent_of<Options>(job, ticket, is_past ? 0 : step), refused);
     }
   }
 
@@ -58,7 +59,7 @@ struct tile_reduce {
     if (!BY_OFFSETS && warp == LOCATOR / 32 + 1) block.bitmap.find_first_segment();
 #pragma unroll 1
     for (int turn = 0; turn < 2; turn++) {
-      if (turn == (warp < job.xm)) {
+      if (turn == (warp < FIRST_MARKER / 32)) {
         block.bitmap.template mark<true>();
       } else {
         block.load_inputs();
@@ -68,7 +69,8 @@ struct tile_reduce {
     const int ends = block.bitmap.number();
     finish_copies();
     __syncthreads();
-    block.prefetch(tile_header().tiles[(step + 1) % 2]);
+    // Fetching the planes ahead as well would lose 6 points of copy speed.
+    block.bitmap.prefetch(tile_header().tiles[(step + 1) % 2]);
     return ends;
   }
 

@@ -40,7 +40,11 @@ struct tile_scan {
   // Fills the planes and the bitmap.
   __device__ __forceinline__ void load() const {
     block.load_inputs();
-    block.prefetch(tile_header().tiles[1]);
+    const Extent &later = tile_header().tiles[1];
+    block.bitmap.prefetch(later);
+    block.each_input([&](auto in, const auto &mover) {
+      if constexpr (decltype(in)::BY_ROW) mover.prefetch_later(later);
+    });
     if constexpr (Initial::WAY == BY_LANE)
       load_starts(tile.first_lane, block.lanes(), [](int slot) { return slot; });
     block.bitmap.template mark<NUMBERED>();

@@ -67,14 +67,6 @@ struct TileBlock {
     });
   }
 
-  // Asks L2 for a later tile.
-  __device__ __forceinline__ void prefetch(const Extent &later) const {
-    bitmap.prefetch(later);
-    each_input([&](auto in, const auto &mover) {
-      if constexpr (decltype(in)::BY_ROW) mover.prefetch_later(later);
-    });
-  }
-
   __device__ Column column_in(int offset, const Plane &plane, int size) const {
     return rows.column_of(offset + column * plane.step, Options::ONE_COLUMN ? size : plane.pitch,
                           tile.span);

@@ -67,7 +67,8 @@ struct Bitmap {
   __device__ __forceinline__ void mark_words() const {
     const int span = tile.span, first_bit = tile.first_bit, last_bit = tile.last_bit;
     const auto row_of = [&](int word) {
-      return Options::REVERSE ? max(span - 32 * word - 31, -31) : min(32 * word, span) + Options::REDUCES;
+      return Options::REVERSE ? max(span - 32 * word - 31, -31)
+                              : min(32 * word, span) + Options::REDUCES;
     };
     const auto write = [&](int word, unsigned bits, bool exists) {
       const int low = first_bit - 32 * word, high = last_bit - 32 * word;
@@ -75,11 +76,15 @@ struct Bitmap {
       if (exists) words[word] = high < 0 ? 0 : bits & ~0U << max(low, 0) & ~0U >> max(31 - high, 0);
     };
     const int64_t n = job.offsets.n.value, origin = tile.first_row - tile.lead;
-    if (const int64_t in_lane = origin - tile.first_lane * n; in_lane > 32 && in_lane + span + 64 < n) {
-      const auto read = [&](int word) { return HEADS == BITS ? bits_from(job.heads.bits, in_lane + row_of(word)) : 0; };
+    if (const int64_t in_lane = origin - tile.first_lane * n;
+        in_lane > 32 && in_lane + span + 64 < n) {
+      const auto read = [&](int word) {
+        return HEADS == BITS ? bits_from(job.heads.bits, in_lane + row_of(word)) : 0;
+      };
       in_batches<HEADS == BITS ? 4 : 1>(first_word, end_word, 1, read, write);
     } else {
-      each_word([&](int word) { write(word, starts_from<HEADS>(job, origin + row_of(word)), true); });
+      each_word(
+          [&](int word) { write(word, starts_from<HEADS>(job, origin + row_of(word)), true); });
     }
   }
 

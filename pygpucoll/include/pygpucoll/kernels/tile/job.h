@@ -52,7 +52,6 @@ struct TileJob : Operands {
   Divisor32 lane_segments;            // likewise for a lane's segments
   int tiles, stretch;  // down a strip, in all and for each position. A scan's stretch is 1.
   int tickets_ahead;   // how far to prefetch
-  int xm;
   bool chained;        // lanes span positions
   Plane in_plane[PGC_MAX_INPUTS], out_plane[PGC_MAX_OUTPUTS], initial_plane;
   struct {
