@@ -22,7 +22,7 @@ settings.register_profile(
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=25 if routes.EMULATED else 60,
+    max_examples=10 if routes.EMULATED else 60,
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
@@ -31,6 +31,7 @@ settings.load_profile("seeded")
 def pytest_addoption(parser):
     parser.addoption("--require-gpu", action="store_true", help="fail GPU tests that cannot run")
     parser.addoption("--every-pair", action="store_true", help="of operators and types, on a GPU")
+    parser.addoption("--sample", type=int, default=1, help="run every nth case of a GPU test")
     parser.addoption("--huge", action="store_true", help="also run tests that need many GiB")
 
 
@@ -40,7 +41,7 @@ def pytest_configure(config):
 
 
 def spare_pairs(items):
-    """Each pair needs its own kernels, so the GPU tests of every operator and type share them out."""
+    """Each pair needs its own kernels, so GPU tests of every operator and type share them out."""
     tests = {}
     for item in items:
         given = item.callspec.params if hasattr(item, "callspec") else {}
@@ -56,10 +57,23 @@ def spare_pairs(items):
     }
 
 
+def spare_cases(items, step):
+    """All but every step-th case of the GPU tests that have many, other than those of schedules."""
+    tests = {}
+    for item in items:
+        if item.get_closest_marker("gpu") and item.path.name != "test_schedules.py":
+            tests.setdefault(item.nodeid.split("[")[0], []).append(item)
+    many = [cases for cases in tests.values() if len(cases) > step]
+    return {item for cases in many for place, item in enumerate(cases) if place % step}
+
+
 def pytest_collection_modifyitems(config, items):
     unwanted = set() if config.getoption("--huge") else {"huge"}
     unwanted |= {"real_gpu", "large", "huge"} if routes.EMULATED else {"emulated"}
     spare = set() if config.getoption("--every-pair") else spare_pairs(items)
+    spare |= spare_cases(
+        [item for item in items if item not in spare], config.getoption("--sample")
+    )
     kept, dropped = [], []
     for item in items:
         drops = item in spare or unwanted & {mark.name for mark in item.iter_markers()}

@@ -32,7 +32,7 @@ def castable(dtype, n):
 
 
 def partners(config, route, dtype):
-    """Every type. On a GPU, where each needs its own kernels, a quarter that varies with `dtype`."""
+    """Every type; but on a GPU, where each needs kernels, a quarter that varies with `dtype`."""
     if route.device == "cpu" or config.getoption("--every-pair"):
         return ALL_TYPES
     return ALL_TYPES[ALL_TYPES.index(dtype) % 4 :: 4]
