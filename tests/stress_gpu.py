@@ -21,7 +21,7 @@ import pygpucoll
 THREADS = 4
 ELEMENTS = 400_001
 # These wait for the GPU, which under another process's load would idle it for whole time slices.
-WAITING = {"reduce_by_flags", "reduce_by_keys"}
+WAITING = {"reduce_by_flags", "reduce_crowded_flags", "reduce_by_keys"}
 
 # Spoils the result as it goes, so that a call that wrote nothing cannot pass.
 compare_and_spoil = cupy.ElementwiseKernel(

@@ -21,9 +21,9 @@ class Key {
   const char *text() const { return text_; }
 
   Key &operator<<(const char *text) {
-    const size_t size = std::min(strlen(text), sizeof text_ - 1 - size_);
-    memcpy(text_ + size_, text, size);
-    text_[size_ += size] = 0;
+    const size_t end = std::min(size_ + strlen(text), sizeof text_ - 1);
+    memcpy(text_ + size_, text, end - size_);
+    text_[size_ = end] = 0;
     return *this;
   }
 

@@ -26,7 +26,7 @@ bool choose_packing(const pgc_job &job, const Operand &in, Packing &packing) {
   if (job.inner.size > 1) {
     if (in.size >= 4 || in.columns.stride() != in.size) return true;
     packing.across = in_word;
-    return job.inner.dim[job.inner.count - 1].size % in_word == 0 && stride % 4 == 0 &&
+    return job.inner.dim[std::max(job.inner.count - 1, 0)].size % in_word == 0 && stride % 4 == 0 &&
            in.packs_across(in_word);
   }
   if (stride != in.size) return true;

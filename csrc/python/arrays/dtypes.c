@@ -73,9 +73,11 @@ PyArray_Descr *pgc_descr_of(pgc_type type) {
   return (PyArray_Descr *)PyObject_CallMethod(pgc_objects.interchange, "bfloat16", NULL);
 }
 
+static bool is_byte(pgc_type type) { return type == PGC_BOOL || type == PGC_I8 || type == PGC_U8; }
+
 bool pgc_promote(pgc_type a, pgc_type b, pgc_type *result) {
-  if (a == b || (a == PGC_BF16 && pgc_size_of(b) == 1) || (b == PGC_BF16 && pgc_size_of(a) == 1)) {
-    *result = pgc_size_of(a) == 1 ? b : a;
+  if (a == b || (a == PGC_BF16 && is_byte(b)) || (b == PGC_BF16 && is_byte(a))) {
+    *result = is_byte(a) ? b : a;
     return true;
   }
   PyArray_Descr *first = pgc_storage_descr_of(a == PGC_BF16 ? PGC_F32 : a);

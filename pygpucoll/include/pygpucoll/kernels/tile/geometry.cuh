@@ -183,7 +183,8 @@ __device__ __forceinline__ bool is_refused(const TileJob &job) {
 
 template <class Load, class Store, class Options>
 __device__ __forceinline__ Tile place_tile(const TileJob &job, const Extent &extent, bool refused) {
-  Tile tile = {extent};
+  Tile tile = {};
+  static_cast<Extent &>(tile) = extent;
   tile.refused = refused || tile.columns <= job.overlap;
   place_rows<Options>(job, tile);
   place_planes<Load, Store, Options>(job, tile);
