@@ -110,8 +110,8 @@ void TileShaper::use_columns(int columns) {
   row_bytes_ = 0;
   for (int i = 0; i < layout_.input_count; i++)
     row_bytes_ += layout_.in[i].by_row() ? job_.in_plane[i].pitch : 0;
-  for (int i = shares_plane(layout_); i < layout_.output_count && !layout_.job.reduce; i++)
-    row_bytes_ += job_.out_plane[i].pitch;
+  for (int i = shares_plane(layout_); i < PGC_MAX_OUTPUTS && !layout_.job.reduce; i++)
+    row_bytes_ += i < layout_.output_count ? job_.out_plane[i].pitch : 0;
 
   // With offsets, a segment has an edge beside its total or its start.
   const bool has_starts = !layout_.job.reduce && layout_.initial.way == BY_SEGMENT;
