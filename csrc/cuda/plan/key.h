@@ -1,7 +1,6 @@
 // Spells a kernel's key, as compile/kernels.h defines it.
 #pragma once
 
-#include <algorithm>
 #include <cstring>
 
 #include "cuda/compile/kernels.h"
@@ -21,7 +20,8 @@ class Key {
   const char *text() const { return text_; }
 
   Key &operator<<(const char *text) {
-    const size_t end = std::min(size_ + strlen(text), sizeof text_ - 1);
+    size_t end = size_ + strlen(text);
+    if (end >= sizeof text_) end = sizeof text_ - 1;
     memcpy(text_ + size_, text, end - size_);
     text_[size_ = end] = 0;
     return *this;
