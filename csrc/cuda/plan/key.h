@@ -20,10 +20,9 @@ class Key {
   const char *text() const { return text_; }
 
   Key &operator<<(const char *text) {
-    size_t end = size_ + strlen(text);
-    if (end >= sizeof text_) end = sizeof text_ - 1;
-    memcpy(text_ + size_, text, end - size_);
-    text_[size_ = end] = 0;
+    size_t size = size_;
+    while (*text && size < sizeof text_ - 1) text_[size++] = *text++;
+    text_[size_ = size] = 0;
     return *this;
   }
 
