@@ -157,6 +157,18 @@ def families(n, values=awkward.values):
     return calls
 
 
+def stretches(n):
+    """Reductions whose blocks each take several tiles, if n floats fill the GPU that many times."""
+    data, lengths = awkward.values("sum", "f4", n), np.full(n // 1000, 1000)
+    lengths[-1] += n % 1000
+    return {
+        f"stretches_by_{form}": Call(
+            "segmented_reduce", (data, "sum"), awkward.segments(form, lengths)
+        )
+        for form in ("flags", "offsets")
+    }
+
+
 def check_bad_segments(n):
     """They are refused when checked. Unchecked, they must still cause no stray access."""
     wild = awkward.generator("wild").integers(-2 * n, 2 * n, n // 10)
@@ -178,7 +190,7 @@ def main(n=60_001, full_tiles=3_000_001):
         import cupy
 
         cupy.cuda.set_allocator(None)  # a pool would hide the ends of arrays from memcheck
-    calls = families(n)
+    calls = families(n) | stretches(6 * full_tiles)
     for name, shape in {"flat": (full_tiles,), "columns": (full_tiles // 4, 4)}.items():
         data = awkward.values("sum", "f4", shape)
         calls[f"full_tiles_{name}"] = Call("inclusive_scan", (data, "sum"), {"axis": 0})

@@ -230,8 +230,9 @@ struct tile_reduce {
     for (int step = 0;; step++) {
       tile_reduce reduction = {job, tile_header().tiles[step % 2]};
       has_end |= reduction.reduce(step, is_owed);
+      const bool is_last = reduction.tile.is_last;  // past the barrier, another may take its place
       __syncthreads();
-      if (!reduction.tile.is_last) continue;
+      if (!is_last) continue;
       if (job.chained) reduction.join_stretches(has_end);
       return;
     }
