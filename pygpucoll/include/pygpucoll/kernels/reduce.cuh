@@ -2,7 +2,7 @@
 //
 // A team of threads takes one part of some neighbouring lanes: `members` threads for each lane,
 // which take its elements in turn. That reorders them, so the operator must commute. The order
-// depends on the shape alone, so the bits repeat.
+// depends on the shape, the layout and the GPU but never on timing, so the bits repeat.
 #pragma once
 
 #include "pygpucoll/block.cuh"
