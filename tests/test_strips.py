@@ -55,6 +55,6 @@ def test_the_bits_do_not_depend_on_where_the_output_is(device_route, columns):
 
 @pytest.mark.large
 @pytest.mark.parametrize("columns", [16_448, 31_001, 33_003])
-def test_more_strips_than_a_panel_holds(device_route, columns):
+def test_more_strips_than_a_batch_holds(device_route, columns):
     a = awkward.values("sum", "int32", (701, columns))
     assert_equal(device_route.inclusive_scan(a, axis=0, dtype=a.dtype), a.cumsum(0, a.dtype))

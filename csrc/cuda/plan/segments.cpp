@@ -4,6 +4,8 @@
 namespace pgc {
 namespace {
 
+static_assert(NONE_BAD == PGC_SEGMENTS_GOOD);  // the kernels write the one, and C reads the other
+
 const char *offset_type(int size) { return size == 4 ? "int32_t" : "int64_t"; }
 
 bool is_packed(const pgc_segments &segments, int alignment) {
