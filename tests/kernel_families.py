@@ -166,6 +166,10 @@ def families(n, values=awkward.values):
     starts = values("sum", "f8", (len(few), 6))
     features = {"shape": (n // 6, 6), "exclusive": True, "reverse": True, "initial": starts}
     calls["segments_of_rows"] = call("segmented_scan", **features, offsets=offsets.astype("i4"))
+    skipping = {"offsets": offsets, "initial": starts, "where": False}
+    calls["spread_to_rows"] = call("segmented_scan", shape=(n // 6, 6), **skipping)
+    skipping = {"lengths": lengths, "initial": values("sum", "f4", len(lengths)), "where": False}
+    calls["spread_to_elements"] = call("segmented_scan", "sum", "f4", **skipping)
     calls["narrow_offsets"] = call("segmented_reduce", shape=n // 6, offsets=offsets.astype("u4"))
     calls["reduce_long_segments"] = call("segmented_reduce", lengths=np.array([n - 999, 0, 3, 996]))
     calls["reduce_segments_of_rows"] = call("segmented_reduce", shape=(n // 6, 6), offsets=offsets)
@@ -223,10 +227,13 @@ def check_gradients():
 def check_bad_segments(n):
     """They are refused when checked. Unchecked, they must still cause no stray access."""
     wild = awkward.generator("wild").integers(-2 * n, 2 * n, n // 10)
-    for function, form in itertools.product(("scan", "reduce"), ("offsets", "lengths")):
-        good = awkward.segments(form, [n] + [0] * (len(wild) - 1 - (form == "offsets")))
+    spread = {"where": False, "initial": np.ones(len(wild), "f4")}
+    calls = [("scan", {}), ("reduce", {}), ("scan", spread)]
+    for (function, options), form in itertools.product(calls, ("offsets", "lengths")):
+        given = wild if form == "lengths" else np.append(wild, n)
+        good = awkward.segments(form, [n] + [0] * (len(wild) - 1)) | options
         resident = ResidentCall(Call(f"segmented_{function}", (np.ones(n, "f4"), "sum"), good))
-        resident.options = {form: to_gpu(wild)}
+        resident.options[form] = to_gpu(given)
         resident.run(check=False)
         try:
             resident.run()

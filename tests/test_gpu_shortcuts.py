@@ -72,3 +72,30 @@ def test_narrow_rows_at_every_place_on_the_grid(device_route, dtype, shape):
         options = {"where": mask} if where is mask else {}
         assert_equal(device_route.reduce(a, axis=1, dtype=np.float64, **options), sums)
     assert_equal(device_route.reduce(a, "argmax", axis=1), a.argmax(1))
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "pattern", "form"),
+    [
+        ((1, 40_001, 1), "float32", "gappy", "offsets"),
+        ((7, 3_001, 1), "float32", "singles", "lengths"),
+        ((1, 2_003, 64), "float32", "pareto", "flags"),
+        ((3, 301, 24), "float16", "gappy", "offsets"),
+        ((2, 41, 1_031), "float64", "long", "keys"),
+        ((1, 1_001, 6), "complex64", "gappy", "lengths"),
+    ],
+)
+def test_a_scan_that_skips_everything_repeats_each_start(device_route, shape, dtype, pattern, form):
+    lengths = awkward.lengths(pattern, shape[1])
+    a, segments = np.full(shape, np.nan, dtype), awkward.segments(form, lengths)
+    starts = awkward.values("sum", dtype, (shape[0], len(lengths), shape[2]))
+    for initial in (starts, np.asfortranarray(starts), starts[:1, :, :1], starts[:, :1]):
+        result = device_route.segmented_scan(a, axis=1, initial=initial, where=False, **segments)
+        assert_equal(result, np.broadcast_to(initial, starts.shape).repeat(lengths, 1))
+
+
+@pytest.mark.parametrize("op", ["sum", "max", "first"])
+def test_a_scan_that_skips_everything_still_casts_and_ignores_nan(device_route, op):
+    a, initial = np.ones((6, 4), "f4"), np.array([[-0.0], [np.nan], [7], [0.1]])
+    options = {"lengths": [2, 1, 0, 3], "where": False, "ignore_nan": True, "reverse": True}
+    device_route.check("segmented_scan", a, op, initial=initial, **options)

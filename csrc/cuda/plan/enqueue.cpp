@@ -28,7 +28,11 @@ void enqueue(Sequence &sequence, const pgc_job &job, Carry carry, uint64_t *verd
 
   Segments segments = prepare_segments(sequence, job, verdict);
   const bool has_results = has_lanes && segments.offsets.count.value > 0;
-  if (has_results && has_rows) return enqueue_tiles(sequence, job, segments, carry);
+  if (has_results && has_rows) {
+    if (!enqueue_spread(sequence, job, segments, carry))
+      enqueue_tiles(sequence, job, segments, carry);
+    return;
+  }
   cut_offsets(sequence, segments);
   if (has_results && job.reduce) enqueue_short_lanes(sequence, job, carry, segments.guard);
 }

@@ -16,6 +16,8 @@ struct Segments {
   Guard guard;
 };
 
+inline const char *offset_type(int size) { return size == 4 ? "int32_t" : "int64_t"; }
+
 // For that many blocks, which run `wave` at a time. A short job would only lose the time.
 inline Stagger stagger_for(int64_t blocks, int64_t wave, int cycles) {
   return {blocks >= 2 * wave ? static_cast<unsigned>(wave) : 0, static_cast<unsigned>(cycles)};
@@ -49,6 +51,9 @@ bool enqueue_axis_by_axis(Sequence &sequence, const pgc_job &job);
 // short_lanes.cpp. Any job without segments can be walked, and so can segments that are all empty.
 bool suits_short_lanes(const pgc_job &job, int multiprocessors);
 void enqueue_short_lanes(Sequence &sequence, const pgc_job &job, Carry carry, Guard guard = {});
+
+// spread.cpp
+bool enqueue_spread(Sequence &sequence, const pgc_job &job, Segments &segments, Carry carry);
 
 // tiles.cpp
 void enqueue_tiles(Sequence &sequence, const pgc_job &job, Segments segments, Carry carry);

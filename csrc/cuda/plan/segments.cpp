@@ -6,8 +6,6 @@ namespace {
 
 static_assert(NONE_BAD == PGC_SEGMENTS_GOOD);  // the kernels write the one, and C reads the other
 
-const char *offset_type(int size) { return size == 4 ? "int32_t" : "int64_t"; }
-
 bool is_packed(const pgc_segments &segments, int alignment) {
   return segments.stride == pgc_size_of(segments.values.type) &&
          reinterpret_cast<uintptr_t>(segments.values.data) % alignment == 0;

@@ -133,4 +133,9 @@ constexpr int PARTS_COLUMNS = 8;
 constexpr int LEAST_PARTS = 4;
 constexpr int MOST_PARTS = 16;
 
+// A spread numbers a tile's rows before it writes any, so a tile must be large enough to repay
+// that.
+constexpr int SPREAD_PACKS_PER_THREAD = 32, LARGEST_SPREAD_TILE = 6144;
+constexpr int SPREAD_TILES_PER_MULTIPROCESSOR = 12;
+
 }  // namespace pgc::tuning

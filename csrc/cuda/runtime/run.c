@@ -14,7 +14,7 @@ static pgc_status refuse_captured_upload(const pgc_visit *visit, pgc_error *erro
 static pgc_status refuse_captured_count(const pgc_visit *visit, pgc_error *error) {
   return pgc_refuse_capture(visit,
                             "it would wait to learn how many segments the flags or keys make; "
-                            "pass offsets and check=False",
+                            "pass num_segments or offsets, and check=False",
                             error);
 }
 

@@ -213,10 +213,14 @@ struct Load {
     } else if constexpr (pgc_is_accumulator(Initial::TYPE)) {
       return bits_as<typename Op::Acc>(Initial::read(from));
     } else {
-      const auto stored = Initial::read(from);
-      if (SKIPS_NAN && is_nan<Initial::TYPE>(stored)) return Op::if_skipped();
-      return Op::start(decode<Initial::CAST>(cast<Initial::TYPE, Initial::CAST>(stored)));
+      return start_from<Op>(Initial::read(from));
     }
+  }
+
+  template <class Op>
+  static __device__ __forceinline__ typename Op::Acc start_from(Stored<Initial::TYPE> stored) {
+    if (SKIPS_NAN && is_nan<Initial::TYPE>(stored)) return Op::if_skipped();
+    return Op::start(decode<Initial::CAST>(cast<Initial::TYPE, Initial::CAST>(stored)));
   }
 
   template <class Op>

@@ -11,18 +11,19 @@
 
 namespace pgc {
 
+// Of a segment, or of the one past the last.
+template <class Offset>
+__device__ __forceinline__ int64_t first_row_of(const Offsets &offsets, int64_t segment) {
+  const auto [lane, index] =
+      offsets.repeats ? divide(segment, offsets.count) : Division<int64_t>{0, segment};
+  const int64_t stored = reinterpret_cast<const Offset *>(offsets.data)[index];
+  return lane * offsets.n.value + clamp<int64_t>(stored, 0, offsets.n.value);
+}
+
 template <class Op, class Offset>
 struct cut_offsets {
   using Parameters = CutOffsets;
   static constexpr int BLOCKS = 4;
-
-  // The first row of a segment, or of the one past the last.
-  static __device__ __forceinline__ int64_t start_of(const Offsets &offsets, int64_t segment) {
-    const auto [lane, index] =
-        offsets.repeats ? divide(segment, offsets.count) : Division<int64_t>{0, segment};
-    const int64_t stored = reinterpret_cast<const Offset *>(offsets.data)[index];
-    return lane * offsets.n.value + clamp<int64_t>(stored, 0, offsets.n.value);
-  }
 
   // Sums of lengths may have wrapped, but not before the first bad one: up to there they are at
   // most n, so the next is below its predecessor or above n just if that length is bad.
@@ -84,7 +85,7 @@ struct cut_offsets {
 #pragma unroll
       for (int i = 0; i < PROBES; i++) {
         middle[i] = clamp(middle[i], ended + 1, most);
-        within[i] = start_of(job.offsets, middle[i]) + middle[i] * job.weight <= units;
+        within[i] = first_row_of<Offset>(job.offsets, middle[i]) + middle[i] * job.weight <= units;
       }
 #pragma unroll
       for (int i = 0; i < PROBES; i++) {
@@ -112,11 +113,13 @@ struct cut_offsets {
     if (tile > job.tiles) return;
     const int64_t units = units_before(job, tile);
     int64_t ended = segments_ended(job, units, low + (high - low) * lane / 32);
-    const int64_t end = ended < job.segments ? start_of(job.offsets, ended + 1) : job.rows;
+    const int64_t end =
+        ended < job.segments ? first_row_of<Offset>(job.offsets, ended + 1) : job.rows;
     const int64_t row = clamp<int64_t>(units - ended * job.weight, 0, end);
     // A segment's end stays with its last row.
-    if (ended < job.segments && row == end && start_of(job.offsets, ended) < row) ended++;
-    job.cuts[tile] = {row, ended, start_of(job.offsets, ended) < row};
+    if (ended < job.segments && row == end && first_row_of<Offset>(job.offsets, ended) < row)
+      ended++;
+    job.cuts[tile] = {row, ended, first_row_of<Offset>(job.offsets, ended) < row};
   }
 
   static __device__ __forceinline__ void run(const CutOffsets &job) {
