@@ -14,6 +14,12 @@ from benchmarks.harness import Case, Entry, Result, Target, Unavailable, element
 
 STEPS, CHANNELS, BATCH = 4096, 1024, 8
 PACKED_SEQUENCES = 8
+SHARED = [
+    ("batch", (-1, CHANNELS), 1),
+    ("channels", (BATCH, -1, 1), 1),
+    ("batch", (CHANNELS, -1), 2),
+    ("channels", (BATCH, 1, -1), 2),
+]
 Recurrence = Callable[[Tensor, Tensor], Tensor]
 
 
@@ -97,6 +103,35 @@ def train(name: str, axis: int, kind: str) -> Result:
     )
 
 
+def share(name: str, shape: tuple[int, ...], axis: int) -> Result:
+    """A decay of that shape, in which -1 stands for the steps, beside a copy for each element."""
+    n = max(elements(STEPS), 2)
+    whole = (BATCH, n, CHANNELS) if axis == 1 else (BATCH, CHANNELS, n)
+    dtype, shape = getattr(torch, name), tuple(n if size < 0 else size for size in shape)
+    decay = (gpu.integers(shape, 112, 128, dtype) / 128).requires_grad_()
+    x, gradient = (
+        gpu.integers(whole, 1, 9, dtype).requires_grad_(),
+        gpu.integers(whole, 1, 9, dtype),
+    )
+    ours = partial(pygpucoll.linear_recurrence, axis=axis)
+    kernels.announce(partial(ours, decay.detach(), x.detach()))
+
+    def entry(decay: Tensor) -> Entry:
+        def step() -> tuple[Tensor, ...]:
+            h = ours(decay, x)
+            return h, *torch.autograd.grad(h, (decay, x), gradient)
+
+        def is_right(outputs: tuple[Tensor, ...]) -> bool:
+            h, of_decay, of_x = (each.detach().double() for each in outputs)
+            wanted = (of_x * gpu.earlier(h, axis)).sum_to_size(decay.shape)
+            return torch.allclose(of_decay, wanted, max(2 * torch.finfo(dtype).eps, 1e-5), 0)
+
+        return Entry(step, is_right, clock)
+
+    rivals = {"expanded": lambda: entry(decay.detach().expand(whole).clone().requires_grad_())}
+    return harness.race(entry(decay), rivals, [], on_budget=False)
+
+
 def training() -> Iterator[Case]:
     for name in ("bfloat16", "float32"):
         for axis in (1, 2):
@@ -104,3 +139,5 @@ def training() -> Iterator[Case]:
                 yield Case(
                     f"{name}/axis{axis}/{kind}/with-backward", partial(train, name, axis, kind)
                 )
+        for sharers, shape, axis in SHARED:
+            yield Case(f"{name}/axis{axis}/shared-by-{sharers}", partial(share, name, shape, axis))

@@ -136,6 +136,18 @@ def recurrence_gradient(
     /,
 ) -> None: ...
 
+# The sum of a * conj(b) over the axes, which it keeps. See ops/products.h.
+def sum_products(
+    b: Array,
+    a: Array,
+    axes: tuple[int, ...],
+    dtype: DType,
+    out: Array,
+    device: str | None,
+    stream: Stream,
+    /,
+) -> Array: ...
+
 # The next five serve Dask. A summary is an operator's accumulator for each lane, as an array of
 # uint8 with one more dimension. `source` and `dtype` are the types of the whole array and of the
 # result, and an `op` of None is the linear recurrence. A chunk's lanes start at index `offset` of

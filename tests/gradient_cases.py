@@ -1,5 +1,6 @@
 """Small calls of every shape that has a derivative, for the checkers of PyTorch and JAX."""
 
+import itertools
 import zlib
 from typing import NamedTuple
 
@@ -114,6 +115,59 @@ def _cases():
 
 
 CASES = list(_cases())
+
+
+class SharedDecay(NamedTuple):
+    """A recurrence on (3, 9, 5) whose decay varies in time, and that decay's gradient by a loop."""
+
+    name: str
+    options: dict
+    inputs: dict
+    weights: np.ndarray
+    expected: np.ndarray
+
+
+def _shared_decay(number, shape, form, starts):
+    random, reverse, lengths = np.random.default_rng(number), number % 2 == 1, [4, 1, 4]
+
+    def values(shape):
+        real, imaginary = random.uniform(-1, 1, (2, *shape))
+        return real + 1j * imaginary if number % 3 == 0 else real
+
+    ids = np.repeat(range(3), lengths) if form else np.zeros(9, int)
+    segments = {"lengths": {"lengths": lengths}, "keys": {"keys": ids.tolist()}}.get(form, {})
+    inputs = {"decay": values(shape), "x": values((3, 9, 5))}
+    initial = (
+        values((3, 3 if starts == "each" and form else 1, 5)) if starts else np.zeros((3, 1, 5))
+    )
+    if starts:
+        inputs["initial"] = initial if form else initial[:, 0]
+
+    weights, decay = values((3, 9, 5)), np.broadcast_to(inputs["decay"], (3, 9, 5))
+    whole = np.zeros_like(weights)
+    for segment in set(ids):
+        steps = np.flatnonzero(ids == segment)[:: -1 if reverse else 1]
+        states, passed = [initial[:, segment % initial.shape[1]]], 0
+        for t in steps:
+            states.append(decay[:, t] * states[-1] + inputs["x"][:, t])
+        for t, before in zip(steps[::-1], states[-2::-1], strict=True):
+            whole[:, t] = (weights[:, t] + passed) * before.conj()
+            passed = (weights[:, t] + passed) * decay[:, t].conj()
+    axes = tuple(d for d, size in enumerate((1, *shape)[-3:]) if size == 1)
+    options = {"axis": 1, "reverse": reverse, **segments}
+    return SharedDecay(
+        f"{number}-{form}-{starts}", options, inputs, weights, whole.sum(axes).reshape(shape)
+    )
+
+
+SHARED_DECAYS = [
+    _shared_decay(
+        number, [(9, 5), (9, 1), (3, 9, 1)][(number + number // 3 + number // 9) % 3], form, starts
+    )
+    for number, (_, form, starts) in enumerate(
+        itertools.product(range(2), ["", "keys", "lengths"], ["", "lane", "each"])
+    )
+]
 
 inf, nan = np.inf, np.nan
 # The function, `a`, the options, and the gradient of the sum of the outputs.

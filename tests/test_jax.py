@@ -6,7 +6,7 @@ import importlib
 import libraries
 import numpy as np
 import pytest
-from gradient_cases import CASES, KNOWN, name_of
+from gradient_cases import CASES, KNOWN, SHARED_DECAYS, name_of
 from routes import run_python
 
 import pygpucoll
@@ -84,6 +84,17 @@ def test_gradients_across_tiles(platform, x64):
         states[i] += decay[i + 1] * states[i + 1]
     expected = states * np.vstack([np.zeros(3), np.asarray(h)[:-1]]), states
     assert_close(pull(weights), expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "case", SHARED_DECAYS[1::3] + SHARED_DECAYS[8:9], ids=lambda case: case.name
+)
+def test_a_decay_that_lanes_share_follows_a_loop(case, platform, x64):
+    def call(decay):
+        return pygpucoll.linear_recurrence(**{**case.inputs, "decay": decay}, **case.options)
+
+    (grad,) = jax.vjp(call, jnp.asarray(case.inputs["decay"]))[1](case.weights.conj())
+    assert_close(grad.conj(), case.expected, rtol=1e-11, atol=1e-11)
 
 
 def test_subnormal_numbers_are_kept(cpu):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from gradient_cases import CASES, KNOWN, name_of
+from gradient_cases import CASES, KNOWN, SHARED_DECAYS, name_of
 
 import pygpucoll
 
@@ -57,6 +57,31 @@ def test_the_calls_that_take_shortcuts(reverse):
     assert result.grad_fn.next_functions[0][0].name() == "RecurrenceBackward"
     torch.autograd.gradcheck(call, inputs, check_batched_grad=True)
     torch.autograd.gradgradcheck(call, inputs, check_fwd_over_rev=True, fast_mode=True)
+
+
+@pytest.mark.parametrize("axis", [0, -1])
+def test_the_segment_sums_that_take_a_shortcut(axis, device):
+    a, offsets = random((5, 5), device, 0).requires_grad_(), torch.tensor([0, 2, 2, 5]).to(device)
+
+    def call(a):
+        return pygpucoll.segmented_reduce(a, offsets=offsets, axis=axis)
+
+    assert call(a).grad_fn.name() == "SegmentSumsBackward"
+    torch.autograd.gradcheck(call, a, check_batched_grad=True)
+    torch.autograd.gradgradcheck(call, a, check_fwd_over_rev=True, fast_mode=True)
+    assert torch.equal(torch.autograd.grad(call(a).sum(), a)[0], torch.ones_like(a))
+
+
+@pytest.mark.parametrize("name", ["float32", "bfloat16", "complex64"])
+@pytest.mark.parametrize("width", [1, 64])
+def test_each_row_gets_its_segments_gradient(name, width, device):
+    lengths = torch.tensor([0, 9000, 1, 0, 0, *range(40), 0], device=device)
+    a = torch.zeros(9781, width, dtype=getattr(torch, name), device=device, requires_grad=True)
+    weights = random((len(lengths), width), device, 0, a.dtype)
+    offsets = torch.cat([lengths[:1], lengths.cumsum(0)])
+    for segments in ({"offsets": offsets}, {"lengths": lengths}):
+        (grad,) = torch.autograd.grad(pygpucoll.segmented_reduce(a, **segments), a, weights)
+        assert torch.equal(grad, weights.repeat_interleave(lengths, 0))
 
 
 def test_roundings_do_not_build_up_along_a_logsumexp(device):
@@ -146,6 +171,42 @@ def test_a_decay_that_channels_share(width, device):
         for each in (decay, decay.repeat(1, 1, 1, width))
     )
     torch.testing.assert_close(shared, copied, rtol=1e-12, atol=1e-12)
+
+
+@pytest.mark.parametrize("case", SHARED_DECAYS, ids=lambda case: case.name)
+def test_a_decay_that_lanes_share_follows_a_loop(case, device):
+    inputs = {name: leaf(values, device) for name, values in case.inputs.items()}
+    h = pygpucoll.linear_recurrence(**inputs, **case.options)
+    (grad,) = torch.autograd.grad(h, inputs["decay"], torch.tensor(case.weights).to(device))
+    np.testing.assert_allclose(grad.cpu(), case.expected, rtol=1e-11, atol=1e-11)
+
+
+def test_a_shared_decay_keeps_its_precision_beside_a_narrow_input(device):
+    decay = random((50, 3), device, 0, torch.float32).sigmoid().requires_grad_()
+    x = random((4, 50, 3), device, 1, torch.bfloat16).requires_grad_()
+    pygpucoll.linear_recurrence(decay, x, axis=1).sum().backward()
+    exact = decay.detach().double().requires_grad_()
+    pygpucoll.linear_recurrence(exact.repeat(4, 1, 1), x.detach().double(), axis=1).sum().backward()
+    torch.testing.assert_close(decay.grad.double(), exact.grad, rtol=0, atol=1e-5)
+    assert x.grad.dtype == x.dtype
+
+
+def test_a_skipped_step_gives_a_shared_decay_nothing_even_after_an_infinity(device):
+    decay = leaf([0.5, 0.5, 0.5], device)
+    x = torch.tensor([[np.inf, np.nan, np.nan], [1, 2, 4]], device=device)
+    pygpucoll.linear_recurrence(decay, x, axis=1, ignore_nan=True).sum().backward()
+    assert decay.grad.tolist() == [0, 1.5, 2.5]
+
+
+@pytest.mark.parametrize("shape", [(), (7,), (60, 1), (60, 7), (16, 60, 1), (16, 1, 7)], ids=str)
+@pytest.mark.parametrize("segments", [{}, {"lengths": [20, 40]}], ids=["whole", "packed"])
+def test_the_gradient_of_a_shared_decay_is_never_expanded(shape, segments):
+    decay, x = torch.rand(shape, requires_grad=True), torch.rand(16, 60, 7, requires_grad=True)
+    h = pygpucoll.linear_recurrence(decay, x, axis=1, **segments)
+    with torch.profiler.profile(profile_memory=True) as profile:
+        torch.autograd.grad(h, (decay, x), x.detach())
+    sizes = [event.self_cpu_memory_usage for event in profile.events()]
+    assert [size for size in sizes if size > x.nbytes // 4] == [x.nbytes]
 
 
 def saved_by(call):

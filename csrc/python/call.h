@@ -12,6 +12,7 @@ typedef struct {
   PyObject *segments[PGC_GROUPS + 1], *num_segments;  // by pgc_form
   pgc_stream inherited;                               // by a call that another one makes
   bool reduce, segmented;
+  bool multiplies;  // `decay` is the other factor in a sum of products
   bool keepdims, exclusive, reverse, include_initial, ignore_nan, check;
 
   // For Dask, whose tasks each have a chunk of an array: see _core.pyi.

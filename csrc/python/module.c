@@ -111,6 +111,14 @@ static PyObject *linear_recurrence(PyObject *Py_UNUSED(module), PyObject *const 
   return call_with(&v, parameters, values, count);
 }
 
+static PyObject *sum_products(PyObject *Py_UNUSED(module), PyObject *const *values,
+                              Py_ssize_t count) {
+  pgc_arguments v = {.reduce = true, .keepdims = true, .multiplies = true};
+  const parameter parameters[] = {OBJECT(decay), OBJECT(a),      OBJECT(axis),   OBJECT(dtype),
+                                  OBJECT(out),   OBJECT(device), OBJECT(stream), {0}};
+  return call_with(&v, parameters, values, count);
+}
+
 static PyObject *summarize_chunk(PyObject *Py_UNUSED(module), PyObject *const *values,
                                  Py_ssize_t count) {
   pgc_arguments v = {.reduce = true, .gives_summary = true};
@@ -212,6 +220,7 @@ static PyMethodDef functions[] = {
     OPERATION(segmented_scan),
     OPERATION(segmented_reduce),
     OPERATION(linear_recurrence),
+    OPERATION(sum_products),
     OPERATION(summarize_chunk),
     OPERATION(summarize_groups),
     OPERATION(merge_summaries),

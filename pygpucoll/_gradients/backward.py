@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from pygpucoll import _core
-from pygpucoll._gradients.calls import Call, Shape, resized, size_along, without_axis
+from pygpucoll._gradients.calls import Call, Shape, part, resized, size_along, without_axis
 from pygpucoll._types import Array
 
 _FORMS = ("offsets", "lengths", "flags", "keys")
@@ -31,14 +31,28 @@ class Layout(NamedTuple):
     is_whole: bool  # it has a value for each element
 
 
+def _pool_width(inputs: Backward) -> int:
+    widths = _POOLS if size_along(inputs.decay, -1) == 1 else ()
+    return next((width for width in widths if inputs.grad.shape[-1] % width == 0), 1)
+
+
+def shared_axes(call: Call, inputs: Backward) -> tuple[int, ...]:
+    """Along which lanes share a decay whose gradients the kernel cannot add up on its way."""
+    grad, decay = inputs[:2]
+    if size_along(decay, call.axes[0]) == 1 or _pool_width(inputs) > 1:
+        return ()
+    axes = range(-len(grad.shape), 0)
+    return tuple(d for d in axes if size_along(decay, d) == 1 and grad.shape[d] != 1)
+
+
 def _layout_for_decay(call: Call, inputs: Backward, dtype: str) -> Layout:
-    """Where the decay is shared, the kernel does as much of the summing as it can."""
+    """Where the decay is shared, as much of the summing is done as can be."""
     shape = tuple(inputs.grad.shape)
-    if size_along(inputs.decay, call.axes[0]) == 1:
-        return Layout(resized(shape, call.axes, 1), dtype, False)
-    for width in _POOLS if size_along(inputs.decay, -1) == 1 else ():
-        if shape[-1] % width == 0:
-            return Layout(resized(shape, (-1,), shape[-1] // width), dtype, False)
+    summed = call.axes if size_along(inputs.decay, call.axes[0]) == 1 else shared_axes(call, inputs)
+    if summed:
+        return Layout(resized(shape, summed, 1), dtype, False)
+    if (width := _pool_width(inputs)) > 1:
+        return Layout(resized(shape, (-1,), shape[-1] // width), dtype, False)
     return Layout(shape, dtype, True)
 
 
@@ -54,14 +68,36 @@ def gradient_layouts(call: Call, inputs: Backward, types: Types) -> list[Layout]
     return layouts
 
 
-def execute_backward(
-    call: Call, inputs: Backward, types: Types, outputs: list[Array], stream: Any = None
+def _sum_shared(
+    call: Call, inputs: Backward, of_x: Array, of_decay: Array, device: str | None, stream: Any
 ) -> None:
+    """Each step's gradient of x, times the state before it. This takes no notice of segments."""
+    axis, axes = call.axes[0], shared_axes(call, inputs)
+    first = (-1, None) if call.reverse else (0, 1)
+    rest, before = ((0, -1), (1, None)) if call.reverse else ((1, None), (0, -1))
+    start = 0.0 if call.form or inputs.initial is None else inputs.initial
+    for steps, states in (first, start), (rest, part(inputs.result, axis, *before)):
+        gradients, out = part(of_x, axis, *steps), part(of_decay, axis, *steps)
+        _core.sum_products(states, gradients, axes, None, out, device, stream)
+
+
+def execute_backward(
+    call: Call,
+    inputs: Backward,
+    types: Types,
+    outputs: list[Array],
+    device: str | None = None,
+    stream: Any = None,
+) -> None:
+    """With shared axes, the decay's gradient at the first step of a segment is left wrong."""
     grad, decay, initial, result, x, segments = inputs
     axis, remaining = call.axes[0], iter(outputs)
+    of_x, of_decay, of_initial = (next(remaining) if dtype else None for dtype in types)
+    is_shared = bool(types[1] and shared_axes(call, inputs))
     initial = initial if call.form else without_axis(initial, axis)
     arguments: list[Any] = [grad, decay, result, x, initial, axis, call.reverse]
     arguments += [segments if form == call.form else None for form in _FORMS]
-    arguments += [next(remaining) if dtype else None for dtype in types]
-    arguments.append(stream)
+    arguments += [of_x, None if is_shared else of_decay, of_initial, stream]
     _core.recurrence_gradient(*arguments)
+    if is_shared:
+        _sum_shared(call, inputs, of_x, of_decay, device, stream)

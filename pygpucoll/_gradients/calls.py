@@ -6,9 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import pygpucoll
+from pygpucoll import _core
 from pygpucoll._types import Array
 
 UFUNC = "numpy."  # starts the name of an operator that was given as a ufunc
+# Two operators that only derivatives use.
+SPREAD = "(spread)"  # a running sum of zeros, which need not be read: `initial`, for each element
+PRODUCTS = "(products)"  # the sum of a * conj(decay)
 _UNLISTED = ("flags", "keys", "groups")  # segments that have a value for each element
 
 Shape = tuple[int, ...]
@@ -60,6 +64,10 @@ def is_array(operand: Array) -> bool:
 def size_along(operand: Array, axis: int) -> int:
     size: int = operand.shape[axis] if is_array(operand) and len(operand.shape) >= -axis else 1
     return size
+
+
+def part(array: Array, axis: int, start: int | None, stop: int | None) -> Array:
+    return array[(..., slice(start, stop)) + (slice(None),) * (-axis - 1)]
 
 
 def resized(shape: Shape, axes: tuple[int, ...], size: int) -> Shape:
@@ -140,6 +148,11 @@ def without_axis(initial: Any, axis: int) -> Any:
 def execute(call: Call, operands: Operands, **others: Any) -> Array:
     """Do the work, on arrays that have values. `others` are further arguments, such as `out`."""
     a, decay, initial, where, segments = operands
+    if call.op == PRODUCTS:
+        placing = others.get("out"), others.get("device"), others.get("stream")
+        return _core.sum_products(decay, a, call.axes, call.dtype, *placing)
+    if call.op == SPREAD:
+        call, where = call._replace(op="sum"), False
     axis = call.axes[0]
     options = {"dtype": call.dtype, "ignore_nan": call.ignore_nan, "initial": initial, **others}
     if call.form:

@@ -3,10 +3,10 @@
 from collections.abc import Collection
 
 from pygpucoll._gradients import linear
-from pygpucoll._gradients.backward import Backward
-from pygpucoll._gradients.calls import Operands, resized, size_along
+from pygpucoll._gradients.backward import Backward, shared_axes
+from pygpucoll._gradients.calls import PRODUCTS, Call, Operands, part, resized, size_along
 from pygpucoll._gradients.framework import Framework
-from pygpucoll._gradients.lanes import fit, lengths_of, part, scale
+from pygpucoll._gradients.lanes import Lanes, fit, lengths_of, scale
 from pygpucoll._gradients.linear import ByOperand
 from pygpucoll._gradients.point import Outline, Point, Saved, operator_of, skips_nan
 from pygpucoll._gradients.sorted_groups import SortedGroups
@@ -63,6 +63,19 @@ def push_forward(framework: Framework, saved: Saved, tangents: ByOperand) -> Arr
     return framework.concatenate(parts[::-1] if call.reverse else parts, call.axes[0])
 
 
+def _at_heads(
+    lanes: Lanes, of_x: Array, initial: Array, axes: tuple[int, ...], dtype: str
+) -> Array:
+    """The gradient of a shared decay at the first step of each segment, which follows `initial`."""
+    if initial is None:
+        return 0
+    call = Call("reduce", PRODUCTS, axes, dtype=dtype)
+    if size_along(initial, lanes.axis) == 1:
+        return lanes.framework.run(call, Operands(of_x, initial))
+    firsts = lanes.reduce(of_x, "last" if lanes.call.reverse else "first", initial=0)
+    return lanes.spread(lanes.framework.run(call, Operands(firsts, initial)))
+
+
 def _fused(
     framework: Framework, saved: Saved, grad: Array, wanted: Collection[str]
 ) -> ByOperand | None:
@@ -97,9 +110,20 @@ def _fused(
     )
     x = a if call.ignore_nan else None
     inputs = Backward(grad, decay, initial, result if types[1] else None, x, segments)
+    if axes := shared_axes(call, inputs) if types[1] else ():
+        # The decay's gradient is then made from that of x, so neither may be narrowed first.
+        types = (
+            framework.promote(types[0], dtype),
+            framework.promote(types[1] or "", dtype),
+            types[2],
+        )
     outputs = framework.run_backward(call, inputs, types)
     if outputs is None:
         return None
+    if axes and call.form:
+        lanes = Lanes(framework, call, saved.operands, grad)
+        at_heads = _at_heads(lanes, outputs[0], initial, axes, framework.type_of(outputs[1]))
+        outputs[1] = framework.numpy.where(lanes.heads(), at_heads, outputs[1])
     made = [name for name, each in zip(DIFFERENTIABLE, types, strict=True) if each]
     pairs = zip(made, outputs, strict=True)
     return {names[name]: output for name, output in pairs if names.get(name) in wanted}

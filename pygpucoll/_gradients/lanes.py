@@ -2,13 +2,9 @@
 
 from typing import Any
 
-from pygpucoll._gradients.calls import Call, Operands, is_array, resized, size_along
+from pygpucoll._gradients.calls import SPREAD, Call, Operands, is_array, part, resized, size_along
 from pygpucoll._gradients.framework import Framework
 from pygpucoll._types import Array
-
-
-def part(array: Array, axis: int, start: int | None, stop: int | None) -> Array:
-    return array[(..., slice(start, stop)) + (slice(None),) * (-axis - 1)]
 
 
 def fit(framework: Framework, values: Array, shape: tuple[int, ...], dtype: str) -> Array:
@@ -97,6 +93,10 @@ class Lanes:
         """Give each element the value of the one before it, and the first of a segment `first`."""
         return self.scan(values, "last", back=back, exclusive=True, initial=first)
 
+    def heads(self) -> Array:
+        """Whether each element is the first of its segment."""
+        return self.shift(self.line(False, "bool"), True)
+
     def spread(self, totals: Array) -> Array:
         """From a value for each lane or segment, to values that broadcast against the elements."""
         if not self.call.form:
@@ -105,7 +105,7 @@ class Lanes:
             return self._run(totals, {}, kind="gather")
         shape = resized(totals.shape, self.call.axes, self.shape[self.axis])
         zeros = self.framework.full(shape, False, "bool", self.like)
-        return self.scan(zeros, "sum", self.framework.type_of(totals), initial=totals)
+        return self.scan(zeros, SPREAD, self.framework.type_of(totals), initial=totals)
 
     def collect(self, values: Array, initial: Array, dtype: str, where: Array = None) -> Array:
         """Sum over the elements that share a value of `initial` along the axis."""
@@ -118,7 +118,7 @@ class Lanes:
         """The same over only the first elements of their segments, and with a weight."""
         heads = None
         if self.call.form:
-            heads = self.shift(self.line(False, "bool"), True)
+            heads = self.heads()
         else:
             ends = (-1, None) if self.call.reverse else (0, 1)
             values = part(values, self.axis, *ends)

@@ -5,13 +5,14 @@ import operator
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from pygpucoll._gradients.calls import UFUNC, Call, Operands, Shape, is_array
+from pygpucoll._gradients.calls import SPREAD, UFUNC, Call, Operands, Shape, is_array
 from pygpucoll._gradients.framework import Framework, is_inexact, real_type
 from pygpucoll._gradients.lanes import Lanes, valid_ids
 from pygpucoll._types import Array
 
 _ALIASES = {
     "reproducible_sum": "sum",
+    SPREAD: "sum",
     UFUNC + "add": "sum",
     UFUNC + "multiply": "prod",
     UFUNC + "minimum": "min",

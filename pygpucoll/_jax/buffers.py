@@ -21,14 +21,17 @@ Placed = tuple[int, Shape]  # an address and a shape
 
 
 class _Buffer:
-    __slots__ = ("address", "dtype", "shape")
+    __slots__ = ("address", "dtype", "shape", "strides")
 
-    def __init__(self, address: int, shape: Shape, dtype: np.dtype[Any]) -> None:
-        self.address, self.shape, self.dtype = address, shape, dtype
+    def __init__(
+        self, address: int, shape: Shape, dtype: np.dtype[Any], strides: Shape | None = None
+    ) -> None:
+        self.address, self.shape, self.dtype, self.strides = address, shape, dtype, strides
 
     def interface(self, typestr: str) -> dict[str, Any]:
         return {
             "shape": self.shape,
+            "strides": self.strides,
             "typestr": typestr,
             "data": (self.address, False),
             "version": 3,
@@ -43,6 +46,12 @@ class _GpuBuffer(_Buffer):
     def squeeze(self, axis: int) -> "_GpuBuffer":
         shape = self.shape[:axis] + self.shape[axis:][1:]
         return _GpuBuffer(self.address, shape, self.dtype)
+
+    def __getitem__(self, index: Any) -> "_GpuBuffer":
+        """NumPy works out a slice's place, which reads no memory."""
+        view = _on_host(self.address, self.shape, self.dtype)[index]
+        address = view.__array_interface__["data"][0] if view.size else self.address
+        return _GpuBuffer(address, view.shape, self.dtype, view.strides)
 
 
 class _HostBuffer(_Buffer):
@@ -89,7 +98,7 @@ def _run(text: str, inputs: list[Placed], outputs: list[Placed], stream: int | N
     out = [wrap(*placed, dtype) for placed, dtype in zip(outputs, results, strict=True)]
     placing: dict[str, Any] = {"device": "cpu"} if stream is None else {"stream": stream}
     if types:
-        execute_backward(call, Backward(*operands), types, out, stream)
+        execute_backward(call, Backward(*operands), types, out, **placing)
     elif call.op.startswith(users.PREFIX):
         users.execute(call, operands, out, **placing)
     else:

@@ -18,3 +18,8 @@ def inclusive_scan(**given: Any) -> Array:
 def linear_recurrence(**given: Any) -> Array:
     result = shortcuts.linear_recurrence(given)
     return dispatch(TORCH, "linear_recurrence", given) if result is None else result
+
+
+def segmented_reduce(**given: Any) -> Array:
+    result = shortcuts.segmented_reduce(given)
+    return dispatch(TORCH, "segmented_reduce", given) if result is None else result

@@ -1,4 +1,4 @@
-"""Shortcuts for the two commonest eager calls with gradients: a recurrence and a running sum.
+"""Shortcuts for the commonest eager calls with gradients: recurrences and sums.
 
 The general way runs for longer in Python than their kernels do on a large GPU array. These take
 only plain tensors of one type and shape, and give None for any other call.
@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch.autograd import forward_ad
 
-from pygpucoll import _core
+from pygpucoll import _core, segmented_scan
 from pygpucoll._gradients.adoption import Arguments
 from pygpucoll._gradients.calls import Call, Operands
 from pygpucoll._gradients.derivatives import pull_back
@@ -103,3 +103,38 @@ def inclusive_scan(given: Arguments) -> Array:
     if not (_is_plain_sum(given) and not given["include_initial"] and _is_usual(given, a)):
         return None
     return RunningSum.apply(a, given["axis"] % a.ndim - a.ndim, bool(given["reverse"]))
+
+
+class SegmentSums(Function):
+    @staticmethod
+    def forward(ctx: Any, a: Array, offsets: Array, axis: int, check: bool) -> Array:
+        ctx.options = axis, a.shape
+        ctx.save_for_backward(offsets)
+        return _core.segmented_reduce(a, "sum", offsets, None, None, None, axis, check)
+
+    @staticmethod
+    @uncompiled
+    def backward(ctx: Any, grad: Array) -> tuple[Array, ...]:
+        (axis, shape), (offsets,) = ctx.options, ctx.saved_tensors
+        if not is_first_order() or needs_dispatcher((grad,)):
+            call = Call("reduce", "sum", (axis,), "offsets")
+            operands = Operands(Outline(shape, grad.dtype), segments=offsets)
+            return *_generally(call, operands, None, grad), None, None, None
+        out = grad.new_empty(shape)
+        # Every element is skipped, so `out` can stand for them.
+        options = {"axis": axis, "initial": grad, "where": False, "check": False, "out": out}
+        return segmented_scan(out, offsets=offsets, **options), None, None, None
+
+
+def segmented_reduce(given: Arguments) -> Array:
+    a, offsets = given["a"], given["offsets"]
+    if not (
+        _is_plain_sum(given)
+        and _is_usual(given, a, offsets)
+        and given["lengths"] is given["flags"] is given["keys"] is given["groups"] is None
+        and given["num_segments"] is None
+        and a.requires_grad
+        and a.device == offsets.device
+    ):
+        return None
+    return SegmentSums.apply(a, offsets, given["axis"] % a.ndim - a.ndim, given["check"])

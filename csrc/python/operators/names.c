@@ -24,7 +24,7 @@ static const struct {
 };
 
 // The numbers of the operators that calls use without naming them. Set with the table.
-static int sum_number, reproducible_sum_number, recurrence_number;
+static int sum_number, reproducible_sum_number, recurrence_number, products_number;
 
 // Takes over `key`, which may be NULL.
 static bool add_meaning(PyObject *table, PyObject *key, int meaning) {
@@ -52,6 +52,7 @@ PyObject *pgc_make_operator_table(void) {
   sum_number = pgc_operator_number("sum");
   reproducible_sum_number = pgc_operator_number("reproducible_sum");
   recurrence_number = pgc_operator_number("linear_recurrence");
+  products_number = pgc_operator_number("products");
   Py_XDECREF(numpy);
   return table;
 }
@@ -76,7 +77,7 @@ static bool unknown_operator(PyObject *given) {
 bool pgc_read_operator(const pgc_arguments *arguments, pgc_meaning *meaning) {
   PyObject *op = arguments->op;
   const bool recurrent = arguments->decay || (arguments->source && op == Py_None);
-  int bits = recurrent ? recurrence_number : sum_number;
+  int bits = arguments->multiplies ? products_number : recurrent ? recurrence_number : sum_number;
   if (op && !recurrent) {
     PyObject *found = PyDict_GetItem(pgc_objects.operators, op);
     if (!found) return unknown_operator(op);
