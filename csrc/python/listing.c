@@ -40,7 +40,9 @@ static void stand_in(const pgc_array *array, pgc_operand *operand) {
 static void list_job(const pgc_call *call, pgc_job *job) {
   for (int i = 0; i < call->open_count; i++) {
     const int role = pgc_role_of(call, call->open[i]);
-    const bool is_number = role != PGC_IN && !pgc_is_output(role) && call->open[i]->rank == 0;
+    const pgc_footprint footprint = pgc_array_footprint(call->open[i]);
+    const bool is_number =
+        role != PGC_IN && !pgc_is_output(role) && !footprint.empty && !footprint.period;
     if (role < PGC_OPERANDS && !is_number) stand_in(call->open[i], &job->operand[role]);
   }
   stand_in(&call->array[PGC_SEGMENTS_ARRAY], &job->segments.values);

@@ -14,6 +14,10 @@ LOOP accumulator fold_pairwise(const pgc_block *b, int64_t begin, int64_t end) {
   const int64_t quarter = (end - begin) / 4, middle = begin + 2 * quarter;
   if (quarter > PGC_SERIAL_ROWS)
     return combine(fold_pairwise(b, begin, middle), fold_pairwise(b, middle, end));
+  // The hardware's prefetcher follows the short quarters of one input, but not of several.
+  for (int i = 0; !HAS_ONE_INPUT && i < b->inputs; i++)
+    pgc_prefetch(b->in[i] + begin * b->in_pitch[i] + PGC_PREFETCH_BYTES,
+                 (end - begin) * b->in_pitch[i]);
   accumulator first = identity(), second = first, third = first, fourth = first;
   for (int64_t i = begin; i < begin + quarter; i++) {
     first = take(first, b, in_row(i));

@@ -25,7 +25,9 @@ PGC_OP number lower(accumulator total) { return total; }
 PGC_OP accumulator lift(factors element, PGC_UNUSED int64_t position) {
 #if PGC_TYPE_IS(PGC_REALS)
   const number product = (number)element.a * element.b;
-  return (element.a == 0) | (element.b == 0) ? 0 : product;
+  if (!isnan(product)) return product;
+  PGC_KEEP_BRANCH();
+  return element.a == 0 || element.b == 0 ? 0 : product;
 #else
   if (is_zero(element.a) || is_zero(element.b)) return no_number();
   return times(element.a, make_complex(element.b.re, -element.b.im));
