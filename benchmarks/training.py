@@ -124,7 +124,7 @@ def share(name: str, shape: tuple[int, ...], axis: int) -> Result:
         def is_right(outputs: tuple[Tensor, ...]) -> bool:
             h, of_decay, of_x = (each.detach().double() for each in outputs)
             wanted = (of_x * gpu.earlier(h, axis)).sum_to_size(decay.shape)
-            return torch.allclose(of_decay, wanted, max(2 * torch.finfo(dtype).eps, 1e-5), 0)
+            return bool(torch.allclose(of_decay, wanted, max(2 * torch.finfo(dtype).eps, 1e-5), 0))
 
         return Entry(step, is_right, clock)
 

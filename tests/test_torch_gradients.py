@@ -198,6 +198,16 @@ def test_a_skipped_step_gives_a_shared_decay_nothing_even_after_an_infinity(devi
     assert decay.grad.tolist() == [0, 1.5, 2.5]
 
 
+@pytest.mark.parametrize("segments", [{}, {"lengths": [2, 0]}], ids=["whole", "packed"])
+def test_an_initial_nan_that_is_ignored_gives_a_shared_decay_nothing(segments, device):
+    decay, x = leaf([[0.5], [0.5]], device), torch.ones(2, 2, device=device)
+    for initial, expected in (np.nan, [0, 2]), (torch.tensor([np.nan, 4.0]), [6, 4]):
+        h = pygpucoll.linear_recurrence(
+            decay, x, axis=0, initial=initial, ignore_nan=True, **segments
+        )
+        assert torch.autograd.grad(h.sum(), decay)[0].flatten().tolist() == expected
+
+
 @pytest.mark.parametrize("shape", [(), (7,), (60, 1), (60, 7), (16, 60, 1), (16, 1, 7)], ids=str)
 @pytest.mark.parametrize("segments", [{}, {"lengths": [20, 40]}], ids=["whole", "packed"])
 def test_the_gradient_of_a_shared_decay_is_never_expanded(shape, segments):

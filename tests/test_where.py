@@ -71,6 +71,13 @@ def test_the_mask_broadcasts(device_route, shape):
     device_route.check("reduce", a, axis=(0, 2), where=kept)
 
 
+def test_with_everything_skipped_each_segment_repeats_its_start(device_route):
+    lengths = awkward.lengths("pareto", N)
+    a, starts = np.full((N, 2), NAN, "f4"), awkward.values("sum", "f4", (len(lengths), 2))
+    result = device_route.segmented_scan(a, lengths=lengths, initial=starts, where=False)
+    assert_equal(result, starts.repeat(lengths, 0))
+
+
 @pytest.mark.parametrize("layout", awkward.LAYOUTS)
 def test_the_mask_has_a_layout_of_its_own(layout):
     a, kept = awkward.values("sum", "int64", (7, 50, 9)), mask((7, 50, 9))

@@ -110,19 +110,18 @@ def _fused(
     )
     x = a if call.ignore_nan else None
     inputs = Backward(grad, decay, initial, result if types[1] else None, x, segments)
-    if axes := shared_axes(call, inputs) if types[1] else ():
+    axes = shared_axes(call, inputs) if types[1] else ()
+    if axes and types[1]:
         # The decay's gradient is then made from that of x, so neither may be narrowed first.
-        types = (
-            framework.promote(types[0], dtype),
-            framework.promote(types[1] or "", dtype),
-            types[2],
-        )
+        types = framework.promote(types[0], dtype), framework.promote(types[1], dtype), types[2]
+        if call.ignore_nan and initial is not None:
+            inputs = inputs._replace(initial=Point(framework, saved, grad).start)
     outputs = framework.run_backward(call, inputs, types)
     if outputs is None:
         return None
     if axes and call.form:
         lanes = Lanes(framework, call, saved.operands, grad)
-        at_heads = _at_heads(lanes, outputs[0], initial, axes, framework.type_of(outputs[1]))
+        at_heads = _at_heads(lanes, outputs[0], inputs.initial, axes, framework.type_of(outputs[1]))
         outputs[1] = framework.numpy.where(lanes.heads(), at_heads, outputs[1])
     made = [name for name, each in zip(DIFFERENTIABLE, types, strict=True) if each]
     pairs = zip(made, outputs, strict=True)

@@ -133,8 +133,7 @@ constexpr int PARTS_COLUMNS = 8;
 constexpr int LEAST_PARTS = 4;
 constexpr int MOST_PARTS = 16;
 
-// A spread numbers a tile's rows before it writes any, so a tile must be large enough to repay
-// that.
+// A spread numbers a tile's rows before it writes any, which a small tile would not repay.
 constexpr int SPREAD_PACKS_PER_THREAD = 32, LARGEST_SPREAD_TILE = 6144;
 constexpr int SPREAD_TILES_PER_MULTIPROCESSOR = 12;
 
