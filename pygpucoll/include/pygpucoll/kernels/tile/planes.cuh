@@ -208,6 +208,7 @@ struct Mover {
     If<(SIZE < 4), unsigned, Item> held[BATCH];
 #pragma unroll
     for (int k = 0; k < BATCH; k++) {
+      // NOLINTNEXTLINE(bugprone-signed-char-misuse): the bits above the item's are dropped again
       held[k] = FULL || at.left > 0 ? Operand::read(at.global()) : Item();
       at.advance();
     }
