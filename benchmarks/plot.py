@@ -28,6 +28,8 @@ STYLES: dict[str, dict[str, Any]] = {
     "cupy": {"label": "CuPy", "color": "#009e73", "marker": "v", "linestyle": ":"},
     "jax": {"label": "JAX", "color": "#cc79a7", "marker": "D", "linestyle": ":"},
 }
+# A count need not read its input, so its share of copy speed has no ceiling.
+HIGHEST_SHARE = 110
 
 
 def draw_panel(axes: Axes, records: list[Record]) -> None:
@@ -67,12 +69,14 @@ def draw_sweep(cases: list[Timing], title: str) -> Figure:
     figure = Figure(figsize=(11, 4), layout="constrained")
     whole, by_kind = figure.subplots(1, 2, sharex=True)
     shares = [case.share for case in cases]
-    whole.hist(shares, range(0, int(max(shares)) + 5, 2), color=STYLES[OURS]["color"])
+    whole.hist(shares, range(0, HIGHEST_SHARE + 1, 2), color=STYLES[OURS]["color"])
     whole.set(ylabel="calls")
     for kind, group in grouped(cases, "kind").items():
         by_kind.ecdf([case.share for case in group], label=kind, linewidth=1)
     by_kind.ecdf(shares, label="all", color="black", linewidth=2)
-    by_kind.set(ylabel="fraction of calls at or below", xlim=(0, None))
+    by_kind.set(ylabel="fraction of calls at or below", xlim=(0, HIGHEST_SHARE))
+    if beyond := sum(share > HIGHEST_SHARE for share in shares):
+        whole.text(0.02, 0.94, f"Off the scale to the right: {beyond}", transform=whole.transAxes)
     by_kind.legend(frameon=False, loc="upper left")
     for axes in (whole, by_kind):
         axes.set(xlabel="share of copy speed, %")
