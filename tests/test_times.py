@@ -154,7 +154,8 @@ def test_times_in_columns_are_read_as_utc():
         (pd.Timestamp("2030-01-02T09:00:00.000000001+09:00"), "2030-01-02T00:00:00.000000001"),
         (pd.Series(pd.to_datetime(["2030-01-02T01:00+01:00"])), "2030-01-02"),
         ([pd.NaT], "NaT"),
-        (np.datetime64("NaT"), "NaT"),
+        ("NaT", "NaT"),
+        (np.datetime64("NaT", "D"), "NaT"),
     ],
     ids=repr,
 )
@@ -162,6 +163,16 @@ def test_each_spelling_of_initial(initial, expected):
     times = np.array(["2024"], "M8[ns]")
     result = pygpucoll.segmented_reduce(times, "max", lengths=[1], initial=initial)
     assert_same(result, np.array([expected], "M8[ns]"))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("missing", [None, pd.NaT, "NaT"], ids=repr)
+def test_initial_with_some_times_missing(missing):
+    times = np.array(["2024", "2025"], "M8[ns]")
+    result = pygpucoll.segmented_reduce(times, "max", lengths=[1, 1], initial=[missing, "2030"])
+    assert_same(result, np.array(["NaT", "2030"], "M8[ns]"))
+    with pytest.raises(OverflowError, match="initial has a time"):
+        pygpucoll.segmented_reduce(times, "max", lengths=[1, 1], initial=[missing, "3000"])
 
 
 def test_units():

@@ -133,13 +133,17 @@ def as_times(column: Column) -> Values:
 
 
 def in_unit(times: Values, dtype: np.dtype[Any], name: str) -> Values:
-    """Times as another type of their kind. NumPy alone would let them wrap around."""
+    """Times as another type of their kind. Older NumPy would let them wrap around."""
     if times.dtype == dtype:
         return times
-    cast = times.astype(dtype, casting="same_kind")
+    problem = f"{name} has a time that {dtype} cannot hold"
+    try:
+        cast = times.astype(dtype, casting="same_kind")
+    except OverflowError as error:
+        raise OverflowError(problem) from error
     is_finer = np.can_cast(times.dtype, dtype)
     if is_finer and not np.array_equal(cast.astype(times.dtype), times, equal_nan=True):
-        raise OverflowError(f"{name} has a time that {dtype} cannot hold")
+        raise OverflowError(problem)
     return cast
 
 

@@ -63,6 +63,16 @@ def _plain_time(time: Any) -> Any:
     return time
 
 
+def _read_times(objects: Any, dtype: np.dtype[Any]) -> Any:
+    """In their own unit. "NaT" has none, which NumPy deprecates, so it is not given those."""
+    times = [_plain_time(time) for time in objects.ravel().tolist()]
+    places = [i for i, time in enumerate(times) if not (isinstance(time, str) and time == "NaT")]
+    known = np.array([times[i] for i in places], f"{dtype.kind}8" if places else dtype)
+    read = np.full(objects.shape, _NAT).view(known.dtype)
+    read.flat[places] = known
+    return read
+
+
 def _initial_ticks(initial: Any, dtype: np.dtype[Any]) -> Any:
     if isinstance(initial, Column):
         initial = as_times(initial) if initial.values.dtype.kind in "mM" else initial.values * 1.0
@@ -70,8 +80,7 @@ def _initial_ticks(initial: Any, dtype: np.dtype[Any]) -> Any:
         initial = np.asarray(initial)
         try:
             if initial.dtype.kind in "OU":
-                times = [_plain_time(time) for time in initial.ravel().tolist()]
-                initial = np.array(times, f"{dtype.kind}8").reshape(initial.shape)
+                initial = _read_times(initial, dtype)
             elif initial.dtype.kind in "iu" and dtype.kind == "m":
                 initial = initial.astype(dtype)
         except (TypeError, ValueError) as error:
