@@ -54,7 +54,9 @@ def assert_groups(column, ids, keys):
 @pytest.mark.parametrize("nulls", [False, True])
 def test_every_type_in_every_holder(hold, nulls):
     for name, keys in KEYS.items():
-        if name == "string" and isinstance(getattr(hold(keys), "dtype", 0), pd.StringDtype):
+        dtype = getattr(hold(keys), "dtype", None)
+        merged = isinstance(dtype, pd.CategoricalDtype) and len(dtype.categories) < len(keys)
+        if name == "string" and (merged or isinstance(dtype, pd.StringDtype)):
             keys = keys.filter([word != "a\0" for word in WORDS])  # pandas hashes C strings
         ids, column = drawn(keys, 40, nulls)
         found, (distinct,) = factorize([hold(column)])
