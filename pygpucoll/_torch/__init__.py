@@ -18,6 +18,12 @@ from pygpucoll._torch.modes import has_derivative, is_recording, uncompiled
 
 _AS_OPERATOR = "pygpucoll._torch.functions"
 
+# The gradient of logsumexp calls exp. If several threads make a process's first call of it at once,
+# MKL 2024.2 may give one of them a less accurate version (pytorch/pytorch#188792).
+with _python_dispatch._disable_current_modes():
+    torch.zeros(1, dtype=torch.float32, device="cpu").exp()
+    torch.zeros(1, dtype=torch.float64, device="cpu").exp()
+
 
 def _is_traced(tensor: Any) -> bool:
     """PyTorch does not see the extension's work, and would record an allocation and no more."""
