@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from pygpucoll import _core
+from pygpucoll._extension import never_compiled
 from pygpucoll._kernels import cache, compiler
 
 __version__ = "0.1.0"
@@ -39,6 +40,7 @@ def _describe_cache() -> dict[str, Any] | None:
     return {"path": str(folder), "kernels": len(sizes), "bytes": sum(sizes)}
 
 
+@never_compiled
 def info() -> dict[str, Any]:
     """Describe the build, the CPU and the GPUs. `python -m pygpucoll` prints this.
 

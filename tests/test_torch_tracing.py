@@ -166,13 +166,61 @@ def test_a_compiled_maximum_from_minus_infinity(device):
         (lambda a: pygpucoll.segmented_reduce(a, keys=a), "num_segments", [2, 2]),
         (lambda a: pygpucoll.segmented_scan(a, keys=["x", "y", "y"]), "only tensors", [1, 1, 3]),
         (lambda a: pygpucoll.inclusive_sum(a.numpy()), "only tensors", [1, 2, 4]),
+        (lambda a: pygpucoll.group_by(-a).ids, "group_by", [1, 1, 0]),
+        (lambda a: pygpucoll.reduce(a, pygpucoll.Operator(np.add, 0.0)), "Operator", 4),
+        (lambda a: a * bool(pygpucoll.info()["threads"]), "info", [1, 1, 2]),
     ],
 )
+@pytest.mark.filterwarnings("error:Dynamo")
 def test_what_cannot_be_compiled_breaks_the_graph(call, words, expected):
     with pytest.raises(torch._dynamo.exc.Unsupported, match=words):
         compiled(call)(torch.tensor([1.0, 1, 2]))
     torch.compiler.reset()
     assert compiled(call, fullgraph=False)(torch.tensor([1.0, 1, 2])).tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("segments", "slopes"),
+    [
+        (lambda ids: {"keys": ids}, [1, 0.5, 0.5]),
+        (lambda ids: {"groups": ids}, [1, 0.5, 0.5]),
+        (lambda ids: {"keys": ["x", "x", "y"]}, [0.5, 0.5, 1]),
+        (lambda ids: {"groups": pygpucoll.group_by(ids)}, [1, 0.5, 0.5]),
+        (lambda ids: {"groups": pygpucoll.group_by(["b", "a", "b"])}, [0.5, 1, 0.5]),
+    ],
+)
+def test_a_gradient_crosses_a_break_in_the_graph(segments, slopes, device):
+    def means(a, ids):
+        return 2 * pygpucoll.segmented_reduce(a / 2, "mean", **segments(ids))
+
+    function, ids = compiled(means, fullgraph=False), torch.tensor([0, 1, 1], device=device)
+    for _ in range(2):
+        a = torch.tensor([1.0, 2, 3], device=device, requires_grad=True)
+        function(a, ids).sum().backward()
+        assert a.grad.tolist() == slopes
+
+
+def test_a_call_from_a_function_that_is_not_compiled(device):
+    """What such a function calls is compiled all the same, unless we turn the compiler off."""
+
+    @torch.compiler.disable(recursive=False)
+    def every_function(a):
+        halves = {"lengths": [1, 2]}
+        return [
+            pygpucoll.reduce(a, "max", keepdims=True),
+            pygpucoll.inclusive_sum(a, reverse=True),
+            pygpucoll.exclusive_sum(a),
+            pygpucoll.inclusive_scan(a, "prod"),
+            pygpucoll.exclusive_scan(a, "prod"),
+            pygpucoll.segmented_scan(a, **halves),
+            pygpucoll.segmented_reduce(a, **halves),
+            pygpucoll.linear_recurrence(2, a),
+        ]
+
+    a = torch.tensor([1.0, 2, 3], device=device, requires_grad=True)
+    results = compiled(lambda a: every_function(a), fullgraph=False)(a)
+    scans = [[6, 5, 3], [0, 1, 3], [1, 2, 6], [1, 1, 2], [1, 2, 5]]
+    assert [each.tolist() for each in results] == [[3], *scans, [1, 5], [1, 4, 11]]
 
 
 def test_a_groups_is_compiled_as_its_ids(device):

@@ -2,6 +2,7 @@
 
 import importlib
 
+from pygpucoll._extension import never_compiled
 from pygpucoll._groups.gpu import group_on_gpu
 from pygpucoll._groups.groups import Groups
 from pygpucoll._library import DLPACK_ON_GPU
@@ -15,6 +16,7 @@ def _is_on_gpu(column: Array) -> bool:
         return hasattr(column, "__cuda_array_interface__")
 
 
+@never_compiled
 def group_by(*keys: Array) -> Groups:
     """Sort n elements into groups by one or more columns of n keys, once for many calls.
 

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 
+from pygpucoll._extension import never_compiled
 from pygpucoll._operators import states
 from pygpucoll._operators.definition import Recipe, combining, lowering
 from pygpucoll._operators.plans import Plan, Request, plan
@@ -56,6 +57,7 @@ class Operator:
     # By id, which is all that a traced program of PyTorch's can hold of one.
     _living: ClassVar[weakref.WeakValueDictionary[int, "Operator"]] = weakref.WeakValueDictionary()
 
+    @never_compiled
     def __init__(
         self,
         combine: Callable[[Any, Any], Any],

@@ -10,16 +10,13 @@ import pygpucoll
 from pygpucoll._gradients.adoption import DATA, FORMS, NUMBERS
 from pygpucoll._gradients.arguments import PLACING, dispatch
 from pygpucoll._gradients.calls import UFUNC
+from pygpucoll._torch.eager import apply, by_name, call
 from pygpucoll._torch.operators import TORCH
 from pygpucoll._types import Array
 
 
 def _outside_the_graph(reason: str) -> Callable[[str, dict[str, Any]], Array]:
     """A call that breaks the graph. Under fullgraph=True, that is an error that says why."""
-
-    def call(function: str, arguments: dict[str, Any]) -> Array:
-        return getattr(pygpucoll, function)(**arguments)
-
     disabled: Callable[[str, dict[str, Any]], Array] = torch.compiler.disable(call, reason=reason)
     return disabled
 
@@ -27,6 +24,7 @@ def _outside_the_graph(reason: str) -> Callable[[str, dict[str, Any]], Array]:
 _PLACED = {name: _outside_the_graph(f"pygpucoll cannot trace {name}=") for name in PLACING}
 _UNCOUNTED = _outside_the_graph("a reduction by flags, keys or groups needs num_segments")
 _FOREIGN = _outside_the_graph("pygpucoll traces only tensors, and numbers beside them")
+run = torch.compiler.disable(apply, reason="pygpucoll cannot trace group_by, info or Operator()")
 
 
 def _is_traceable(name: str, value: object) -> bool:
@@ -47,8 +45,8 @@ def _name_of_type(dtype: Any) -> Any:
     return str(torch.as_tensor(np.empty(0, dtype)).dtype).removeprefix("torch.")
 
 
-def _trace(function: str, names: str, values: tuple[Any, ...]) -> Array:
-    given = dict(zip(names.split(), values, strict=False))  # the sums pass no ddof
+def _trace(function: str, values: tuple[Any, ...]) -> Array:
+    given = by_name(function, values)
     for name in PLACING:
         if given[name] is not None:
             return _PLACED[name](function, given)
@@ -67,33 +65,25 @@ def _trace(function: str, names: str, values: tuple[Any, ...]) -> Array:
     return dispatch(TORCH, function, {**given, "unchecked": True})
 
 
-# The arguments are in the order of _core.pyi.
-_SEGMENTS = "offsets lengths flags keys"
-_COMMON = "initial dtype out ignore_nan device stream where ddof"
-
-
 def reduce(*values: Any) -> Array:
-    return _trace("reduce", f"a op axis keepdims {_COMMON}", values)
+    return _trace("reduce", values)
 
 
 def inclusive_scan(*values: Any) -> Array:
-    return _trace("inclusive_scan", f"a op axis reverse include_initial {_COMMON}", values)
+    return _trace("inclusive_scan", values)
 
 
 def exclusive_scan(*values: Any) -> Array:
-    return _trace("exclusive_scan", f"a op axis reverse {_COMMON}", values)
+    return _trace("exclusive_scan", values)
 
 
 def segmented_scan(*values: Any) -> Array:
-    names = f"a op {_SEGMENTS} axis exclusive reverse check {_COMMON} groups num_segments"
-    return _trace("segmented_scan", names, values)
+    return _trace("segmented_scan", values)
 
 
 def segmented_reduce(*values: Any) -> Array:
-    names = f"a op {_SEGMENTS} axis check {_COMMON} groups num_segments"
-    return _trace("segmented_reduce", names, values)
+    return _trace("segmented_reduce", values)
 
 
 def linear_recurrence(*values: Any) -> Array:
-    names = f"decay x axis reverse initial dtype out device stream ignore_nan {_SEGMENTS} check"
-    return _trace("linear_recurrence", names, values)
+    return _trace("linear_recurrence", values)

@@ -12,6 +12,10 @@ _P = ParamSpec("_P")
 _R = TypeVar("_R")
 _PLAIN = (torch.Tensor, torch.nn.Parameter)
 
+# Plain tensors work with any PyTorch that NumPy 2 does. These need later ones.
+HAS_OPERATORS = torch.__version__ >= "2.8"
+CAN_BE_COMPILED = torch.__version__ >= "2.11"
+
 
 def uncompiled(function: Callable[_P, _R]) -> Callable[_P, _R]:
     """torch.compile would compile what the extension calls, and give it streams with no handle."""
@@ -26,7 +30,7 @@ def uncompiled(function: Callable[_P, _R]) -> Callable[_P, _R]:
 
 def is_recording() -> bool:
     """Under torch.jit.trace or make_fx, which torch.export uses."""
-    proxies = sys.modules.get("torch.fx.experimental.proxy_tensor")
+    proxies = sys.modules.get("torch.fx.experimental.proxy_tensor") if HAS_OPERATORS else None
     return torch._C._is_tracing() or (proxies is not None and proxies.get_proxy_mode() is not None)
 
 
