@@ -149,6 +149,6 @@ def export(value: Any) -> tuple[Field, Iterator[Chunk]]:
         schema = _Schema.from_address(_open_capsule(described, b"arrow_schema"))
         array = _Array.from_address(_open_capsule(capsule, b"arrow_array"))
         return _field(schema), iter([_whole(array, capsule)])
-    capsule = value.__arrow_c_stream__()
+    capsule = value.__arrow_c_stream__(None)  # Polars 1.3 has no default for the schema
     stream = _Stream.from_address(_open_capsule(capsule, b"arrow_array_stream"))
     return _field(_receive(stream, stream.get_schema, _Schema())), _chunks(stream, capsule)

@@ -1,13 +1,13 @@
 """From any library's column or frame to a `Column`."""
 
 import importlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from pygpucoll._columns import arrow, holds_columns, maker_of, text
-from pygpucoll._columns.arrow_abi import Field, export
+from pygpucoll._columns.arrow_abi import Chunk, Field, export
 from pygpucoll._columns.column import Column, decoded, frame, stacked
 
 # By the start of an Arrow format.
@@ -52,6 +52,17 @@ def _joined(value: Any) -> Any:
     return value
 
 
+def _exported(value: Any) -> tuple[Field, Iterator[Chunk]]:
+    value = _joined(value)
+    if maker_of(value) != "polars" or not hasattr(value, "to_frame"):
+        return export(value)
+    # In many versions of Polars 1, a Series of times or categories streams only inside a frame,
+    # and an Enum does not say that it is ordered.
+    table, chunks = export(value.to_frame())
+    field = table.children[0]._replace(ordered=type(value.dtype).__name__ == "Enum")
+    return field, (chunk.child(0, chunk.start, chunk.length) for chunk in chunks)
+
+
 def _read_pandas_frame(table: Any, name: str) -> Column:
     kinds = {dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in set(table.dtypes)}
     if kinds <= set("iufc") or kinds == {"b"}:  # with no copy, if they lie in one block
@@ -82,7 +93,7 @@ def read(value: Any, name: str) -> Column:
         return Column(np.asarray(value))
     if maker == "pandas":
         return decoded(pandas_reader().read(value))
-    field, chunks = export(_joined(value))
+    field, chunks = _exported(value)
     if part := arrow.unknown_part(field, text=False):
         return _read_unknown(value, field, part, name)
     return decoded(arrow.read(field, chunks))
@@ -98,7 +109,7 @@ def read_keys(value: Any, name: str) -> Column:
         return column
     if text.has_factoriser(value):
         return text.factorized(value)
-    field, chunks = export(_joined(value))
+    field, chunks = _exported(value)
     if field.format == "+s" and not hasattr(value, "type"):
         raise ValueError(f"{name} must have one dimension, but is a table")
     part = field if field.format == "+s" else arrow.unknown_part(field, text=True)

@@ -22,7 +22,8 @@ def _allocator(device: Any, committed: bool, shape: tuple[int, ...], dtype: str)
     placing = {"out_shardings": jax.sharding.SingleDeviceSharding(device)} if committed else {}
     with contextlib.ExitStack() as contexts:
         contexts.enter_context(jax.default_device(device))
-        if not jax.sharding.get_abstract_mesh().empty:  # which would spread the result
+        # A mesh would spread the result. JAX has set_mesh from 0.7.
+        if hasattr(jax, "set_mesh") and not jax.sharding.get_abstract_mesh().empty:
             contexts.enter_context(jax.core.eval_context())  # a trace may not change the mesh
             contexts.enter_context(jax.set_mesh(None))
         return jax.jit(lambda: jax.numpy.empty(shape, dtype), **placing).lower().compile()
@@ -40,6 +41,11 @@ def refuse_narrowing(dtype: str) -> None:
 class Jax(Library):
     def lend(self, array: Any, stream: int | None, to_write: bool) -> Loan:
         if isinstance(array, jax.core.Tracer):
+            if jax.__version_info__ < (0, 10):  # whose XLA refuses our handlers
+                raise TypeError(
+                    f"a call on a tracer needs JAX 0.10 or later, and this is {jax.__version__}: "
+                    "upgrade it, or call pygpucoll outside jit, vmap and grad"
+                )
             raise Detour("pygpucoll._jax.functions")
         if to_write:
             raise TypeError("a JAX array is immutable: leave out `out`, and use the result")
@@ -58,8 +64,9 @@ class Jax(Library):
         refuse_narrowing(dtype)
         (device,) = like.devices()
         sizes = like.shape if shape is None else shape
+        committed = getattr(like, "committed", True)  # early versions of JAX 0.4 do not say
         with jax.disable_jit(False):
-            result = _allocator(device, like.committed, sizes, dtype)()
+            result = _allocator(device, committed, sizes, dtype)()
         # The memory may be in use by JAX's earlier work until the array is ready.
         return result, export(result.block_until_ready(), None)
 

@@ -1,7 +1,7 @@
 """PyTorch tensors. The usual ones take a shortcut past this: see csrc/python/arrays/torch.h."""
 
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from torch._subclasses import FakeTensor
@@ -13,8 +13,10 @@ from torch.utils.dlpack import to_dlpack
 from pygpucoll import _core
 from pygpucoll._detour import Detour
 from pygpucoll._library import Axes, Library, Loan, Source
-from pygpucoll._torch import operators as operators  # a saved program may name them
-from pygpucoll._torch.modes import has_derivative, is_recording, uncompiled
+from pygpucoll._torch.modes import HAS_OPERATORS, has_derivative, is_recording, uncompiled
+
+if HAS_OPERATORS:
+    from pygpucoll._torch import operators as operators  # a saved program may name them
 
 _AS_OPERATOR = "pygpucoll._torch.functions"
 
@@ -30,9 +32,18 @@ def _is_traced(tensor: Any) -> bool:
     return bool(
         isinstance(tensor, FakeTensor)
         or torch._C._functorch.is_functorch_wrapped_tensor(tensor)
-        or torch._C._functorch.is_legacy_batchedtensor(tensor)
+        or (HAS_OPERATORS and torch._C._functorch.is_legacy_batchedtensor(tensor))
         or is_recording()
     )
+
+
+def _leave_to_an_operator() -> NoReturn:
+    if not HAS_OPERATORS:
+        raise ValueError(
+            f"gradients and tracing need PyTorch 2.8 or later, and this is {torch.__version__}: "
+            "upgrade it, or pass plain tensors by way of detach()"
+        )
+    raise Detour(_AS_OPERATOR)
 
 
 def _export(tensor: Any) -> Source:
@@ -79,7 +90,7 @@ class Torch(Library):
         if array.layout is not torch.strided or array.is_nested:
             raise TypeError("sparse and nested tensors are not supported: pass a dense tensor")
         if has_derivative(array) or array.is_meta or _is_traced(array):
-            raise Detour(_AS_OPERATOR)
+            _leave_to_an_operator()
         if not array.is_cuda and not array.is_cpu:
             raise TypeError(f"a tensor must be on the CPU or a CUDA GPU, not on {array.device}")
         if array.is_conj() or array.is_neg():  # its values are not those in its memory
@@ -107,7 +118,7 @@ class Torch(Library):
                 shape, order, dtype=getattr(torch, dtype), device=like.device
             )
         if _is_traced(result):  # inside a transform, even that of a plain tensor is not plain
-            raise Detour(_AS_OPERATOR)
+            _leave_to_an_operator()
         return result, _export(result)
 
 
