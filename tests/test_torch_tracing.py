@@ -223,6 +223,24 @@ def test_a_call_from_a_function_that_is_not_compiled(device):
     assert [each.tolist() for each in results] == [[3], *scans, [1, 5], [1, 4, 11]]
 
 
+def test_traced_keys_are_not_grouped(device):
+    """A program would keep the groups of the keys that it was traced with."""
+    make_fx = importlib.import_module("torch.fx.experimental.proxy_tensor").make_fx
+    keys = torch.ones(3, device=device)
+
+    def count(keys):
+        return keys * len(pygpucoll.group_by(keys))
+
+    for function, given in [
+        (make_fx(count), keys),
+        (torch.vmap(count), keys[None]),
+        (count, keys.to("meta")),
+        (count, keys.clone().requires_grad_()),
+    ]:
+        with pytest.raises(TypeError, match="group_by takes no keys that are traced"):
+            function(given)
+
+
 def test_a_groups_is_compiled_as_its_ids(device):
     def means(a, groups):
         return pygpucoll.segmented_reduce(a, "mean", groups=groups)

@@ -2,9 +2,11 @@
 
 import importlib
 
+from pygpucoll._detour import Detour
 from pygpucoll._extension import never_compiled
 from pygpucoll._groups.gpu import group_on_gpu
 from pygpucoll._groups.groups import Groups
+from pygpucoll._interchange import library_of
 from pygpucoll._library import DLPACK_ON_GPU
 from pygpucoll._types import Array
 
@@ -14,6 +16,21 @@ def _is_on_gpu(column: Array) -> bool:
         return column.__dlpack_device__()[0] in DLPACK_ON_GPU
     except (AttributeError, BufferError, TypeError):  # Arrow raises for types that DLPack lacks
         return hasattr(column, "__cuda_array_interface__")
+
+
+def _group(keys: tuple[Array, ...]) -> Groups:
+    for column in keys:
+        if not hasattr(column, "__dask_graph__") and (library := library_of(column)):
+            library.lend(column, None, False)  # NumPy would read one that is being traced
+    on_gpu = [_is_on_gpu(column) for column in keys]
+    if any(on_gpu):
+        if not all(on_gpu):
+            raise ValueError("mixed devices: some columns of keys are on a GPU, and some are not")
+        return group_on_gpu(keys)
+    # Reading columns takes a good deal of code, which other calls need not import.
+    ids, distinct = importlib.import_module("pygpucoll._columns.keys").factorize(keys)
+    ids.flags.writeable = False
+    return Groups(ids, distinct)
 
 
 @never_compiled
@@ -35,12 +52,10 @@ def group_by(*keys: Array) -> Groups:
         >>> pygpucoll.segmented_reduce([1, 2, 4], groups=cities)
         array([2, 5])
     """
-    on_gpu = [_is_on_gpu(column) for column in keys]
-    if any(on_gpu):
-        if not all(on_gpu):
-            raise ValueError("mixed devices: some columns of keys are on a GPU, and some are not")
-        return group_on_gpu(keys)
-    # Reading columns takes a good deal of code, which other calls need not import.
-    ids, distinct = importlib.import_module("pygpucoll._columns.keys").factorize(keys)
-    ids.flags.writeable = False
-    return Groups(ids, distinct)
+    try:
+        return _group(keys)
+    except Detour:
+        raise TypeError(
+            "group_by takes no keys that are traced or need gradients: detach() them, "
+            "or group them outside the trace"
+        ) from None

@@ -1,7 +1,6 @@
 """`group_by` for keys on a GPU. The groups live in one array from the first column's library."""
 
 from pygpucoll import _core
-from pygpucoll._detour import Detour
 from pygpucoll._groups.groups import Groups
 from pygpucoll._interchange import library_of
 from pygpucoll._library import Library
@@ -41,13 +40,7 @@ def group_on_gpu(columns: tuple[Array, ...]) -> Groups:
     n = _length_of(columns)
     # csrc/cuda/gpu.h says what this holds.
     memory, source = libraries[0].allocate(columns[0], (4 * n + 2,), None, "int32", None)
-    try:
-        count = _core.sort_keys(columns, source)
-    except Detour:
-        raise TypeError(
-            "group_by takes no keys that are traced or need gradients: detach() them, "
-            "or group them outside the trace"
-        ) from None
+    count = _core.sort_keys(columns, source)
     first = 3 * n + n % 2
     ids, counts = memory[:n], memory[first + 1 : first + 1 + count] - memory[first : first + count]
     unnamed = Groups(ids, (counts,), counts, memory)
