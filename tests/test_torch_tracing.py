@@ -28,6 +28,8 @@ def device(request):
 def forget_compiled_code():
     yield
     torch.compiler.reset()
+    # Or a fake call would skip its rehearsal, because an earlier test made the like.
+    importlib.import_module("pygpucoll._torch.kernels")._type_of_result.cache_clear()
 
 
 def prepare(name, device):
@@ -313,6 +315,19 @@ def test_function_transforms(name, device):
     torch.testing.assert_close(func.jacrev(func.jacrev(loss))(point), expected)
     torch.testing.assert_close(func.jacfwd(func.jacfwd(loss))(point), expected)
     torch.testing.assert_close(func.functionalize(loss)(point), loss(point))
+
+
+def test_forward_mode_where_pytorch_keeps_no_tangents(device):
+    """That is in an inference tensor, and in what a dispatch mode runs."""
+    forward_ad, ones = torch.autograd.forward_ad, torch.ones(3, device=device)
+    with torch.inference_mode():
+        frozen = ones.clone()
+    counter = importlib.import_module("torch.utils.flop_counter").FlopCounterMode(display=False)
+    with forward_ad.dual_level():
+        assert pygpucoll.inclusive_sum(frozen).tolist() == [1, 2, 3]
+        with counter:
+            sums = pygpucoll.inclusive_sum(forward_ad.make_dual(ones, 2 * ones))
+        assert forward_ad.unpack_dual(sums).tangent.tolist() == [2, 4, 6]
 
 
 def test_a_transform_inside_torch_compile():

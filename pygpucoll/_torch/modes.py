@@ -64,4 +64,9 @@ def is_first_order() -> bool:
 def has_derivative(tensor: Any) -> bool:
     if tensor.requires_grad and torch.is_grad_enabled():
         return True
+    if forward_ad._current_level < 0 or tensor.is_inference():
+        return False
+    # Below autograd, as in a dispatch mode, tangents play no part, and asking for one fails.
+    if torch._C._dispatch_tls_is_dispatch_key_excluded(torch._C.DispatchKey.ADInplaceOrView):
+        return False
     return forward_ad.unpack_dual(tensor).tangent is not None
