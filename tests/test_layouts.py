@@ -63,6 +63,17 @@ def test_broadcast_input(route, shape):
         route.check("reduce", a, axis=axis)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "width", "axis"),
+    [("uint8", 16, 0), ("int32", 65, 0), ("complex128", 8, 0), ("int16", 600, 1)],
+)
+def test_a_short_row_repeated_to_fill_many_tiles(route, dtype, width, axis):
+    row = awkward.values("sum", dtype, width)
+    a = np.broadcast_to(row, (2**20 // row.nbytes + 3, width))
+    route.check("inclusive_scan", a, axis=axis, dtype=dtype)
+    route.check("segmented_reduce", a, axis=axis, dtype=dtype, lengths=[5, a.shape[axis] - 5])
+
+
 def test_sliding_windows(route):
     windows = np.lib.stride_tricks.sliding_window_view(awkward.values("max", "float32", 500, 9), 9)
     route.check("reduce", windows, "max", axis=1)

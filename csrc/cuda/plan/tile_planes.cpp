@@ -28,8 +28,20 @@ bool is_ragged(const TileJob &job, const Operand &operand) {
   return (operand.address() | operand.rows.offset_bits() | widths * operand.size) % 16 != 0;
 }
 
+// Whether many tiles in a row hold nothing but the same few bytes of a broadcast operand.
+bool is_hot(const TileJob &job, const Operand &operand) {
+  int64_t bytes = job.columns * operand.size;
+  for (int d = 0; d < operand.rows.count && bytes <= tuning::MOST_HOT_BYTES; d++) {
+    const Axis &axis = operand.rows.axis[d];
+    bytes *= axis.size;
+    if (axis.stride == 0) return bytes >= tuning::LEAST_REPEATED_BYTES;
+  }
+  return false;
+}
+
 Way way_of(const TileJob &job, const Operand &operand, bool is_input) {
   if (is_dense(job, operand)) return DENSE;
+  if (is_hot(job, operand)) return ELEMENTS;
   if (job.columns == 1) {
     const AxisList &rows = operand.rows;
     const bool has_lines =

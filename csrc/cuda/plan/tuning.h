@@ -82,6 +82,11 @@ constexpr int SHORTEST_RAGGED_ROW_BYTES = 32;
 // is this long.
 constexpr int SHORTEST_LINE = 512;
 
+// Vectors bypass L1, so blocks that all read the same few lines queue for them in L2, at as little
+// as 7% of copy speed. Up to so many bytes, if they are repeated to fill so many, move as elements.
+constexpr int MOST_HOT_BYTES = 4096;
+constexpr int LEAST_REPEATED_BYTES = 1 << 20;
+
 // A thread walks whole lanes up to this long. A scan's stores need this many columns side by side,
 // or fewer if they move in packs. A reduction needs a line of them, or else so few bytes in an
 // outer index that L1 holds a warp's.

@@ -36,12 +36,13 @@ __device__ __forceinline__ void pause_for(unsigned cycles) {
 }
 
 // Starts a copy of 4, 8 or 16 aligned bytes from global to shared memory. The bytes are there for
-// this thread after its finish_copies(), and for others after a barrier that follows it.
-template <int BYTES>
+// this thread after its finish_copies(), and for others after a barrier that follows it. Only
+// a copy of 16 can bypass L1.
+template <int BYTES, bool THROUGH_L1 = (BYTES < 16)>
 __device__ __forceinline__ void start_copy(void *to, const void *from) {
 #if __CUDA_ARCH__ >= 800
   const auto address = static_cast<unsigned>(__cvta_generic_to_shared(to));
-  if constexpr (BYTES == 16) {
+  if constexpr (!THROUGH_L1) {
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(address), "l"(from) : "memory");
   } else {
     asm volatile("cp.async.ca.shared.global.L2::128B [%0], [%1], %2;" ::"r"(address), "l"(from),

@@ -222,7 +222,7 @@ struct Mover {
   __device__ __forceinline__ static void load_elements(Cursor at) {
     if constexpr (Operand::ALIGNED && (SIZE == 4 || SIZE == 8 || SIZE == 16)) {
 #pragma unroll 4
-      for (; at.left > 0; at.advance()) start_copy<SIZE>(at.shared, at.global());
+      for (; at.left > 0; at.advance()) start_copy<SIZE, true>(at.shared, at.global());
     } else if constexpr (Operand::ALIGNED && SIZE < 4 && Operand::DIMS != DEEP) {
       constexpr int BATCH = 16;
 #pragma unroll 1

@@ -16,9 +16,9 @@ inline void release_next_kernel() {}
 
 inline void pause_for(unsigned /*cycles*/) {}
 
-template <int BYTES>
+template <int BYTES, bool THROUGH_L1 = (BYTES < 16)>
 void start_copy(void *to, const void *from) {
-  static_assert(BYTES == 4 || BYTES == 8 || BYTES == 16);
+  static_assert(BYTES == 16 || (THROUGH_L1 && (BYTES == 4 || BYTES == 8)));
   emulator::start_copy(to, from, BYTES);
 }
 
